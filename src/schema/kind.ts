@@ -1,0 +1,48 @@
+import type { z } from "zod";
+import type { Resource, TypeMeta } from "./object.js";
+
+export interface PrinterColumn {
+  name: string;
+  /** Such as `.spec.host`. */
+  jsonPath: string;
+  type?: "string" | "integer" | "number" | "boolean" | "date";
+  description?: string;
+  priority?: number;
+}
+
+/** What `defineKind` knows of a kind beyond its names. */
+export interface KindSchema {
+  /** The top-level fields that hold settings: usually `spec` alone. */
+  readonly fields: Readonly<Record<string, z.ZodType>>;
+  /** The status that `render` returns. The runtime's own status fields are not in it. */
+  readonly status?: z.ZodType | undefined;
+  /** Someone else installs the CRD, so `manifests` does not print it. */
+  readonly external: boolean;
+  /** Further versions that the CRD serves with the same schema. */
+  readonly alsoServes: readonly string[];
+  readonly shortNames: readonly string[];
+  readonly columns: readonly PrinterColumn[];
+  readonly description?: string | undefined;
+}
+
+/** A Kubernetes kind. `T` is an object as it is read, and `Body` what an author writes to declare one. */
+export interface Kind<T extends Resource = Resource, Body = unknown> extends Readonly<TypeMeta> {
+  readonly plural: string;
+  readonly namespaced: boolean;
+  /** Absent for built-in kinds. */
+  readonly schema?: KindSchema;
+  /** Carries the types; never set. */
+  readonly types?: { object: T; body: Body };
+}
+
+export type ObjectOf<K> = K extends Kind<infer T, unknown> ? T : never;
+export type BodyOf<K> = K extends Kind<Resource, infer Body> ? Body : never;
+
+/** The metadata of a declared child. A label or annotation whose value is `undefined` is not set. */
+export interface BodyMeta {
+  name: string;
+  /** Default: the parent's. */
+  namespace?: string | undefined;
+  labels?: Record<string, string | undefined> | undefined;
+  annotations?: Record<string, string | undefined> | undefined;
+}

@@ -1,0 +1,94 @@
+/** The shapes that all Kubernetes objects share. */
+
+export interface TypeMeta {
+  apiVersion: string;
+  kind: string;
+}
+
+export interface OwnerReference extends TypeMeta {
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
+export interface ManagedFieldsEntry {
+  manager?: string;
+  operation?: string;
+  apiVersion?: string;
+  time?: string;
+  subresource?: string;
+  fieldsType?: string;
+  fieldsV1?: object;
+}
+
+export interface ObjectMeta {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: OwnerReference[];
+  managedFields?: ManagedFieldsEntry[];
+}
+
+/** What every typed object has. */
+export interface Resource extends TypeMeta {
+  metadata: ObjectMeta;
+}
+
+/** An object of any kind. */
+export interface KubeObject extends Resource {
+  [field: string]: unknown;
+}
+
+/** Names one object. `namespace` is ignored for a cluster-scoped kind. */
+export interface ObjectRef extends TypeMeta {
+  name: string;
+  namespace?: string | undefined;
+}
+
+export interface Condition {
+  type: string;
+  status: "True" | "False" | "Unknown";
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+  observedGeneration?: number;
+}
+
+export function refOf({ apiVersion, kind, metadata }: Resource): ObjectRef {
+  return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace };
+}
+
+/** The API group; empty for core kinds. */
+export function groupOf(apiVersion: string): string {
+  const slash = apiVersion.indexOf("/");
+  return slash < 0 ? "" : apiVersion.slice(0, slash);
+}
+
+/** `Kind` or `Kind.group`: the same for every version of a kind. */
+export function typeKey({ apiVersion, kind }: TypeMeta): string {
+  const group = groupOf(apiVersion);
+  return group ? `${kind}.${group}` : kind;
+}
+
+/** `namespace/name`, or `name` for a cluster-scoped object. */
+export function nameKey({ namespace, name }: { namespace?: string | undefined; name: string }): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** Identifies an object among those of all kinds. */
+export function objectKey(ref: ObjectRef): string {
+  return `${typeKey(ref)} ${nameKey(ref)}`;
+}
+
+/** How messages name an object: `Ingress shop/web`. */
+export function describe(ref: ObjectRef): string {
+  return `${ref.kind} ${nameKey(ref)}`;
+}
