@@ -1,0 +1,122 @@
+import type { z } from "zod";
+import { toCrd } from "./crd.js";
+import type { DeepPartial, Flat } from "./deep-partial.js";
+import type { BodyMeta, Kind, PrinterColumn } from "./kind.js";
+import { type Condition, groupOf, type Resource } from "./object.js";
+import { SchemaError } from "./openapi-types.js";
+import { pluralOf } from "./plural.js";
+
+type Fields = Readonly<Record<string, z.ZodType>>;
+type None = Record<never, never>;
+
+export interface KindDefinition<Spec, Others, Status> {
+  /** Group and version, such as `example.dev/v1`. */
+  apiVersion: string;
+  kind: string;
+  /** Default: the kind in lower case, with its English plural ending. */
+  plural?: string | undefined;
+  /** Default: `Namespaced`. */
+  scope?: "Namespaced" | "Cluster" | undefined;
+  spec?: Spec;
+  /** Settings that the kind keeps beside `spec`, by top-level field. */
+  fields?: Others;
+  /** What `render` returns. `conditions` and `observedGeneration` are added for you. */
+  status?: Status;
+  /** Someone else installs the CRD. */
+  external?: boolean | undefined;
+  /** Further versions to serve with the same schema, such as `["v1beta2"]`. */
+  alsoServes?: readonly string[] | undefined;
+  shortNames?: readonly string[] | undefined;
+  /** Columns for `kubectl get`, shown before Ready, Synced, Reason and Age. */
+  columns?: readonly PrinterColumn[] | undefined;
+  description?: string | undefined;
+}
+
+/** The status fields that every kind has. */
+export interface StandardStatus {
+  conditions?: Condition[];
+  observedGeneration?: number;
+}
+
+type Settings<Spec, Others> = ([Spec] extends [z.ZodType] ? { spec: Spec } : None) & Others;
+type StatusOf<Status> = [Status] extends [z.ZodType]
+  ? Flat<NonNullable<z.output<Status>> & Omit<StandardStatus, keyof NonNullable<z.output<Status>>>>
+  : StandardStatus;
+
+/** An object of a defined kind, as it is read. */
+export type DefinedObject<Schemas, Status> = Resource &
+  Flat<{ -readonly [Key in keyof Schemas]: z.output<Schemas[Key]> } & { status?: StatusOf<Status> }>;
+
+/** An object of a defined kind, as an author declares it. */
+export type DefinedBody<Schemas> = Flat<
+  { metadata: BodyMeta } & { [Key in keyof Schemas]?: DeepPartial<z.input<Schemas[Key]>> | undefined }
+>;
+
+const LABEL = /^[a-z](?:[a-z0-9-]{0,61}[a-z0-9])?$/;
+const GROUP = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?(?:\.[a-z0-9](?:[a-z0-9-]*[a-z0-9])?)+$/;
+const OPTIONS = "apiVersion kind plural scope spec fields status external alsoServes shortNames columns description";
+
+function mistakeIn(
+  definition: KindDefinition<unknown, Fields | undefined, unknown>,
+  plural: string,
+): string | undefined {
+  const { apiVersion, kind, scope, spec, fields = {}, external, alsoServes = [], shortNames = [] } = definition;
+  const unknown = Object.keys(definition).find((key) => !OPTIONS.split(" ").includes(key));
+  if (unknown) return `"${unknown}" is not an option. Use ${OPTIONS.replaceAll(" ", ", ")}.`;
+  // 59 leaves room for the "List" of its list kind.
+  if (typeof kind !== "string" || !LABEL.test(kind.toLowerCase()) || kind.length > 59) {
+    return "kind must be up to 59 letters and digits, such as WebSite.";
+  }
+  const group = typeof apiVersion === "string" ? groupOf(apiVersion) : "";
+  if (!GROUP.test(group) || `${plural}.${group}`.length > 253) {
+    return `apiVersion "${apiVersion}" needs a lower-case group with a dot in it, and a version: example.dev/v1.`;
+  }
+  if (!external && /(?:^|\.)(?:k8s|kubernetes)\.io$/.test(group)) {
+    return `the group ${group} belongs to Kubernetes. Use a domain of your own, or set external: true.`;
+  }
+  const versions = [apiVersion.slice(group.length + 1), ...alsoServes];
+  const names = { version: versions, plural: [plural], "short name": shortNames };
+  for (const [what, values] of Object.entries(names)) {
+    const bad = values.find((value) => !LABEL.test(value));
+    if (bad !== undefined) return `the ${what} "${bad}" must be lower-case letters, digits and dashes, from a letter.`;
+  }
+  if (new Set(versions).size < versions.length) return "a version is listed twice. Remove it from alsoServes.";
+  if (scope !== undefined && scope !== "Namespaced" && scope !== "Cluster") {
+    return `scope is "Namespaced" or "Cluster", not "${scope}".`;
+  }
+  const reserved = ["apiVersion", "kind", "metadata", "status", ...(spec ? ["spec"] : [])];
+  const taken = reserved.find((name) => Object.hasOwn(fields, name));
+  return taken && `fields.${taken} is already a field of the object. Rename it.`;
+}
+
+/**
+ * Defines a custom kind: its TypeScript types, its validation and its CRD, all from zod schemas.
+ * Throws `SchemaError`, naming the field, if the definition cannot be a CRD.
+ *
+ * @example
+ * const Site = defineKind({ apiVersion: "example.dev/v1", kind: "Site", spec: z.object({ host: z.string() }) });
+ */
+export function defineKind<
+  Spec extends z.ZodType | undefined = undefined,
+  Others extends Fields | undefined = None,
+  Status extends z.ZodType | undefined = undefined,
+>(
+  definition: KindDefinition<Spec, Others, Status>,
+): Kind<DefinedObject<Settings<Spec, Others>, Status>, DefinedBody<Settings<Spec, Others>>> {
+  const { apiVersion, kind, spec, status, description, external = false } = definition;
+  const plural = definition.plural ?? pluralOf(String(kind));
+  const mistake = mistakeIn(definition, plural);
+  if (mistake) throw new SchemaError(`Kind ${kind} cannot be a CRD: ${mistake}`);
+  const { alsoServes = [], shortNames = [], columns = [] } = definition;
+  const fields: Fields = { ...(spec && { spec }), ...definition.fields };
+  const defined = {
+    apiVersion,
+    kind,
+    plural,
+    namespaced: definition.scope !== "Cluster",
+    schema: { fields, status, external, alsoServes, shortNames, columns, description },
+  };
+  // Fails where the kind is written rather than at install. Someone else's CRD may be described in any way that zod can.
+  if (!external) toCrd(defined);
+  return defined;
+}
