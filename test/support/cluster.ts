@@ -1,0 +1,70 @@
+/** One embedded control plane for a test file, and the public upstream files that some tests compare against. */
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { afterAll, beforeAll } from "vitest";
+import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "../../src/cluster/control-plane.js";
+
+export interface TestCluster extends ControlPlane {
+  /** Creates a namespace that no other test uses, and returns its name. */
+  newNamespace(labels?: Record<string, string>): Promise<string>;
+  /** Runs kubectl as the administrator and returns its stdout. A failure rejects, with `code`, `stdout` and `stderr`. */
+  runKubectl(args: readonly string[], stdin?: string, env?: NodeJS.ProcessEnv): Promise<string>;
+}
+
+type Options = ControlPlaneOptions | (() => ControlPlaneOptions | Promise<ControlPlaneOptions>);
+
+/** Call it at the top of a file or a `describe`. The result works in tests and in later hooks, not before. */
+export function useCluster(options: Options = {}): TestCluster {
+  let plane: ControlPlane | undefined;
+  let namespaces = 0;
+  beforeAll(async () => {
+    plane = await startControlPlane(typeof options === "function" ? await options() : options);
+  });
+  afterAll(() => plane?.stop());
+
+  const helpers: Omit<TestCluster, keyof ControlPlane> = {
+    async newNamespace(labels) {
+      const name = `test-${++namespaces}`;
+      await cluster.api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels } });
+      // Pods are refused until it exists, and the controller manager may be a moment behind.
+      await cluster.api.apply(
+        { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace: name, name: "default" } },
+        { fieldManager: "test" },
+      );
+      return name;
+    },
+    async runKubectl(args, stdin, env) {
+      const running = promisify(execFile)(cluster.kubectl, args, {
+        env: { PATH: process.env.PATH, HOME: cluster.dir, KUBECONFIG: cluster.kubeconfig, ...env },
+        maxBuffer: 2 ** 28,
+      });
+      // If kubectl exits without reading, its own message says more than EPIPE would.
+      running.child.stdin?.on("error", () => {}).end(stdin);
+      return (await running).stdout;
+    },
+  };
+  const cluster = new Proxy(helpers as TestCluster, {
+    get(target, key) {
+      if (key in target) return Reflect.get(target, key);
+      if (!plane)
+        throw new Error(
+          `cluster.${String(key)} was read before the control plane started. Read it in a test or a hook.`,
+        );
+      return Reflect.get(plane, key);
+    },
+  });
+  return cluster;
+}
+
+const UPSTREAM = fileURLToPath(new URL("../../../shared/upstream", import.meta.url));
+
+/** For `describe.skipIf(!hasUpstream)`: the files are not part of the repository. */
+export const hasUpstream = existsSync(UPSTREAM);
+
+/** The path of a file such as `crds/crdbclusters.yaml`. */
+export function upstreamFile(name: string): string {
+  return join(UPSTREAM, name);
+}
