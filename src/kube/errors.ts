@@ -42,3 +42,13 @@ export function isApiError(error: unknown, ...codes: number[]): error is ApiErro
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A name or namespace that cannot be part of a URL path. Nothing was sent. */
+export class InvalidNameError extends Error {
+  override readonly name = "InvalidNameError";
+}
+
+/** The kubeconfig, or a login that it describes, is unusable. */
+export class ConfigError extends Error {
+  override readonly name = "ConfigError";
+}
