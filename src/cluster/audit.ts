@@ -15,7 +15,9 @@ export function auditPolicy({ bodies = false }: AuditOptions): object {
     kind: "Policy",
     omitStages: ["RequestReceived"],
     rules: [
-      { level: bodies ? "RequestResponse" : "Metadata", userGroups, verbs: WRITE_VERBS },
+      ...(bodies ? [{ level: "RequestResponse", userGroups, verbs: WRITE_VERBS }] : []),
+      // Only the body of a delete tells whether it is a dry run.
+      { level: "Request", userGroups, verbs: ["delete", "deletecollection"] },
       { level: "Metadata", userGroups },
     ],
   };
@@ -42,7 +44,6 @@ function parseLine(line: string): AuditEvent {
 
 function entryOf(event: AuditEvent): AuditEntry {
   const { verb, objectRef, requestObject, responseObject } = event;
-  // A delete carries its options in the body, which is there only if bodies are recorded.
   const dryDelete =
     verb.startsWith("delete") && Boolean((requestObject as { dryRun?: string[] } | undefined)?.dryRun?.length);
   return {

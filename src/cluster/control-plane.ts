@@ -58,6 +58,10 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
     await identities.component("system:kube-controller-manager", FILES.controllerManagerConfig);
     if (hasControllerManager) options.onProgress?.("Starting kube-controller-manager…");
     await processes.startControllerManager(api);
+    if (options.kubelet) {
+      const { startKubelet } = await import("./kubelet/kubelet.js");
+      cleanUps.push(await startKubelet(api, authority, options.kubelet === true ? {} : options.kubelet, onProgress));
+    }
 
     const inTurn = oneAtATime();
     const apiServer = () => processes.get("kube-apiserver");
