@@ -32,4 +32,5 @@ export * from "./schema/builtin.js";
 export { defineKind } from "./schema/define-kind.js";
 export { parseDuration } from "./schema/duration.js";
 export type { BodyOf, Kind, ObjectOf } from "./schema/kind.js";
+export { embedded, immutable, intOrString, keyedList, quantity, rule } from "./schema/markers.js";
 export type { Condition, KubeObject, ObjectMeta, Resource } from "./schema/object.js";
