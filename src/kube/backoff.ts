@@ -1,6 +1,10 @@
+import { setMaxListeners } from "node:events";
+
 /** Resolves after `ms`, or as soon as `signal` aborts. Never rejects. */
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   if (signal?.aborted) return Promise.resolve();
+  // Many sleepers on one signal are no leak.
+  if (signal) setMaxListeners(Number.MAX_SAFE_INTEGER, signal);
   return new Promise((resolve) => {
     const wake = () => {
       clearTimeout(timer);

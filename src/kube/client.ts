@@ -141,19 +141,26 @@ export class KubeClient implements KubeApi {
     options: Selection & { resourceVersion: string; signal: AbortSignal },
     onEvent: (event: WatchEvent) => void,
   ): Promise<void> {
-    const { namespace, metadataOnly, resourceVersion, signal } = options;
+    const { namespace, metadataOnly, signal } = options;
+    let { resourceVersion } = options;
     const { watchTimeoutSeconds = 300, watchGraceMs = 30_000 } = this.options;
     const seconds = Math.ceil(watchTimeoutSeconds * (1 + Math.random()));
-    const from = parameter("resourceVersion", resourceVersion);
-    const query = `?watch=true&allowWatchBookmarks=true&timeoutSeconds=${seconds}${from}${selectors(options)}`;
+    const query = `?watch=true&allowWatchBookmarks=true&timeoutSeconds=${seconds}${selectors(options)}`;
     const onChunk = lineSplitter((line) => {
       if (!signal.aborted) onEvent(parseEvent(line, type));
     });
     try {
+      // These ask for the present state first. The server would stream it, and fails if its etcd is too old for that.
+      if (resourceVersion === "" || resourceVersion === "0") {
+        for await (const page of this.pages(type, options)) {
+          for (const object of page.items) if (!signal.aborted) onEvent({ type: "ADDED", object });
+          resourceVersion = page.resourceVersion;
+        }
+      }
       await this.#route(type, (resource) =>
         this.#transport.send({
           method: "GET",
-          path: collectionPath(resource, namespace) + query,
+          path: collectionPath(resource, namespace) + query + parameter("resourceVersion", resourceVersion),
           accept: metadataOnly ? AS_METADATA : undefined,
           signal,
           stream: { onChunk, deadlineMs: seconds * 1000 + watchGraceMs },

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import { TransportError } from "./errors.js";
 
@@ -60,7 +61,10 @@ export class Exchange {
     private readonly reject: (error: unknown) => void,
   ) {
     this.#timer = setTimeout(Exchange.#expire, timeoutMs, this, timeoutMs);
-    request.signal?.addEventListener("abort", this);
+    if (!request.signal) return;
+    // One signal commonly stops many watches, which Node would report as a leak.
+    setMaxListeners(Number.MAX_SAFE_INTEGER, request.signal);
+    request.signal.addEventListener("abort", this);
   }
 
   static #expire(exchange: Exchange, ms: number): void {

@@ -166,7 +166,8 @@ export class LeaderElection {
       if (signal.aborted || !this.isLeader) return;
       try {
         const deadline = this.#leadsUntil;
-        await this.#hold(remaining());
+        // Half the deadline at most, so that one stuck request leaves time for another.
+        await this.#hold(Math.min(remaining(), this.#renewDeadlineMs / 2));
         // Writes were refused meanwhile, so the term must end for them to be made up.
         if (performance.now() >= deadline) return;
         pause = this.#retryPeriodMs;
