@@ -1,0 +1,153 @@
+/** A JSON API on loopback, with the faults that a network adds to it. Each simulator supplies the answers. */
+import { once } from "node:events";
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text } from "node:stream/consumers";
+
+export interface Call {
+  method: string;
+  url: URL;
+  headers: IncomingHttpHeaders;
+  /** The parsed JSON; `undefined` without a body; the text itself if it is not JSON. */
+  body: unknown;
+  /** Counts from 1 over every call but GET; `undefined` for a GET. */
+  writeNumber: number | undefined;
+  /** When it arrived, as `Date.now()`. */
+  at: number;
+  /** What the service answered, even if that was then lost. */
+  reply?: Reply;
+}
+
+export interface Reply {
+  status: number;
+  body?: unknown;
+  headers?: Record<string, string>;
+}
+
+/** Only with `lose-reply` does the call take effect. */
+export type Fault = "lose-request" | "lose-reply" | "hang" | Reply;
+
+export interface FaultRule {
+  /** Default: every call. */
+  on?: "read" | "write" | ((call: Call) => boolean);
+  /** Default: until `heal()`. */
+  times?: number;
+  fault: Fault;
+}
+
+export interface ServerOptions {
+  /** Default: any free one. */
+  port?: number | undefined;
+  /** How many of the latest calls `calls` holds, so that a long run does not grow. Default: 10,000. */
+  keepCalls?: number | undefined;
+}
+
+export interface SimulatedServer {
+  /** Such as `http://127.0.0.1:41234`. */
+  readonly url: string;
+  /** Oldest first. */
+  readonly calls: readonly Call[];
+  /** The first rule that matches a call decides. */
+  inject(rule: FaultRule): void;
+  /** Removes every rule. */
+  heal(): void;
+  /** Runs after each write has been handled and before its reply is sent, which `"drop"` loses. Returns its undo. */
+  afterWrite(hook: WriteHook): () => void;
+  stop(): Promise<void>;
+}
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a hook without a return statement has the type void
+export type WriteHook = (call: Call) => "drop" | undefined | void | Promise<"drop" | undefined | void>;
+
+export async function serve(
+  answer: (call: Call) => Reply | Promise<Reply>,
+  { port = 0, keepCalls = 10_000 }: ServerOptions = {},
+): Promise<SimulatedServer> {
+  const calls: Call[] = [];
+  const hooks = new Set<WriteHook>();
+  let rules: FaultRule[] = [];
+  let writes = 0;
+
+  async function receive(request: IncomingMessage): Promise<Call> {
+    const method = request.method ?? "GET";
+    const body = parseBody(await text(request));
+    const writeNumber = method === "GET" ? undefined : ++writes;
+    const call = {
+      method,
+      url: new URL(url + request.url),
+      headers: request.headers,
+      body,
+      writeNumber,
+      at: Date.now(),
+    };
+    if (calls.push(call) > keepCalls) calls.shift();
+    return call;
+  }
+
+  function takeFault(call: Call): Fault | undefined {
+    const rule = rules.find((each) => each.times !== 0 && matches(each, call));
+    if (rule?.times !== undefined) rule.times--;
+    return rule?.fault;
+  }
+
+  async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const call = await receive(request);
+    const fault = takeFault(call);
+    if (fault === "hang") return;
+    if (fault === "lose-request") return void response.destroy();
+    call.reply = typeof fault === "object" ? fault : await answer(call);
+    // Written out now: a hook may take a while, and the body may be the simulator's live state.
+    const json = JSON.stringify(call.reply.body);
+    call.reply = { ...call.reply, body: json === undefined ? undefined : JSON.parse(json) };
+    let lost = fault === "lose-reply";
+    if (call.writeNumber !== undefined) for (const hook of hooks) lost = (await hook(call)) === "drop" || lost;
+    if (lost) return void response.destroy();
+    response.writeHead(call.reply.status, {
+      ...(json && { "content-type": "application/json" }),
+      ...call.reply.headers,
+    });
+    response.end(json);
+  }
+
+  const server = createServer((request, response) => {
+    handle(request, response).catch((error: unknown) => {
+      response.writeHead(500, { "content-type": "text/plain" }).end(`The simulator failed: ${String(error)}`);
+    });
+  });
+  // A client may be about to reuse an idle connection just as the server closes it, which would be a fault of our own.
+  server.keepAliveTimeout = 0;
+  await once(server.listen(port, "127.0.0.1"), "listening");
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+
+  return {
+    url,
+    calls,
+    inject: (rule) => void rules.push({ ...rule }),
+    heal() {
+      rules = [];
+    },
+    afterWrite(hook) {
+      hooks.add(hook);
+      return () => void hooks.delete(hook);
+    },
+    async stop() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+function matches({ on }: FaultRule, call: Call): boolean {
+  if (typeof on === "function") return on(call);
+  return on === undefined || (on === "read") === (call.method === "GET");
+}
+
+function parseBody(body: string): unknown {
+  if (body === "") return undefined;
+  try {
+    return JSON.parse(body);
+  } catch {
+    return body;
+  }
+}
