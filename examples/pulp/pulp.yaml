@@ -1,0 +1,12 @@
+apiVersion: repo-manager.pulpproject.org/v1beta2
+kind: Pulp
+metadata:
+  name: packages
+spec:
+  api: {}
+  ingress_type: ingress
+  ingress_class_name: nginx
+  ingress_host: packages.example.com
+  is_nginx_ingress: true
+  ingress_annotations:
+    cert-manager.io/cluster-issuer: production

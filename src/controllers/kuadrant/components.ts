@@ -1,0 +1,49 @@
+/** What Authorino and Limitador make of their resources, where that decides what we write or report. */
+import type { Readiness, Report } from "../../index.js";
+import type { Authorino, Limitador } from "./kinds.js";
+
+type Server = NonNullable<Authorino["spec"]["oidcServer"]>;
+
+/** Authorino takes a missing `enabled` as true. Spelt out, it also beats a `false` that is on the child already. */
+export function withExplicitTls<T extends Server>(server: T | undefined): T | undefined {
+  return server?.tls ? { ...server, tls: { ...server.tls, enabled: server.tls.enabled ?? true } } : server;
+}
+
+/** TLS is off by default, but a default must not turn off TLS that is on because `enabled` was left out. */
+export function defaultTls(existing: Server | undefined): Server {
+  const isOn = existing?.tls?.certSecretRef !== undefined && existing.tls.enabled === undefined;
+  return { tls: isOn ? {} : { enabled: false } };
+}
+
+const FAILURE = /Error|Failed|Unable|NotProvided/;
+
+/** A component with no `Ready` condition has not been seen by its operator. Authorino's does not say which edit it is for. */
+export function readiness({ kind, metadata, status }: Authorino | Limitador): Readiness {
+  const ready = status?.conditions?.find(({ type }) => type === "Ready");
+  if (!ready) return { waiting: `the ${kind} operator has not reported on it yet` };
+  const seen = status?.observedGeneration ?? -1;
+  if (seen >= 0 && seen !== metadata.generation) return { waiting: `the ${kind} operator has not seen the last edit` };
+  if (ready.status === "True") return true;
+  const why = [ready.reason, ready.message].filter(Boolean).join(": ") || "it is not ready";
+  return FAILURE.test(ready.reason ?? "") ? { failed: why } : { waiting: why };
+}
+
+const STORAGE_BY_PRECEDENCE = ["redis", "redis-cached", "disk"] as const;
+
+/** Settings that reach the Limitador and yet do nothing there, because of another that stands beside them. */
+export function defeatedSettings(wanted: Limitador["spec"], actual: Limitador["spec"] | undefined): Report[] {
+  const defeated = (field: string, why: string): Report => ({
+    severity: "warning",
+    field: `spec.limitador.${field}`,
+    reason: "Overridden",
+    message: `${why}. Remove one of them.`,
+  });
+  const [used, ...unused] = STORAGE_BY_PRECEDENCE.filter((type) => actual?.storage?.[type]);
+  const reports = unused
+    .filter((type) => wanted.storage?.[type])
+    .map((type) => defeated(`storage.${type}`, `The Limitador also has storage.${used}, and uses that`));
+  if (wanted.pdb && actual?.pdb?.maxUnavailable !== undefined && actual.pdb.minAvailable !== undefined) {
+    reports.push(defeated("pdb", "The Limitador has both maxUnavailable and minAvailable, and so gets no budget"));
+  }
+  return reports;
+}

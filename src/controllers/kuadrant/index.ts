@@ -1,0 +1,85 @@
+/** The Authorino and the Limitador of a Kuadrant, shared with whoever else edits them. See docs/controllers/kuadrant.md. */
+import { defineController, type Ownership } from "../../index.js";
+import { defaultTls, defeatedSettings, readiness, withExplicitTls } from "./components.js";
+import { Authorino, Kuadrant, Limitador } from "./kinds.js";
+import { authorinoSettings, limitadorSettings } from "./settings.js";
+
+const MODE_ANNOTATION = "throughline.dev/ownership";
+const MODES: readonly Ownership[] = ["layered", "keep", "exclusive"];
+
+/** The fields of `given` that are among `settings`. The rest stay unread, so status names them. */
+function pick<T extends object, Key extends keyof T>(given: T | undefined, settings: Record<Key, unknown>) {
+  return Object.fromEntries(Object.keys(settings).map((key) => [key, given?.[key as Key]])) as Pick<T, Key>;
+}
+
+const pathsOf = (settings: object) => Object.keys(settings).map((key) => `spec.${key}`);
+
+export default defineController({
+  name: "kuadrant",
+  for: Kuadrant,
+  reads: [Authorino],
+  manages: [Authorino, Limitador],
+  async render({ metadata, spec }, ctx) {
+    const mode = metadata.annotations?.[MODE_ANNOTATION] ?? "layered";
+    const ownership = MODES.find((known) => known === mode);
+    if (!ownership) {
+      // No guess is safe: one mode restores the very values that another removes.
+      return ctx.report({
+        field: `metadata.annotations["${MODE_ANNOTATION}"]`,
+        reason: "UnknownOwnership",
+        message: `"${mode}" is not a mode, so nothing is changed. Use layered, keep or exclusive.`,
+        partial: true,
+      });
+    }
+    const shared = { adopt: true, ownership, ready: readiness };
+
+    const auth = pick(spec.authorino, authorinoSettings);
+    const existing = ownership === "exclusive" ? undefined : (await ctx.get(Authorino, "authorino"))?.spec;
+    const authorino = ctx.manage(
+      Authorino,
+      {
+        metadata: { name: "authorino" },
+        spec: { ...auth, listener: withExplicitTls(auth.listener), oidcServer: withExplicitTls(auth.oidcServer) },
+      },
+      {
+        ...shared,
+        claims: pathsOf(authorinoSettings),
+        defaults: {
+          spec: {
+            clusterWide: true,
+            supersedingHostSubsets: true,
+            listener: defaultTls(existing?.listener),
+            oidcServer: defaultTls(existing?.oidcServer),
+          },
+        },
+      },
+    );
+
+    const limits = pick(spec.limitador, limitadorSettings);
+    const limitador = ctx.manage(
+      Limitador,
+      { metadata: { name: "limitador" }, spec: limits },
+      {
+        ...shared,
+        claims: pathsOf(limitadorSettings),
+        defaults: { spec: { rateLimitHeaders: "DRAFT_VERSION_03", telemetry: "exhaustive" } },
+      },
+    );
+    for (const report of defeatedSettings(limits, limitador.observed?.spec)) ctx.report(report);
+
+    // A condition, because upstream's CRD keeps no other status.
+    const childOnly = Object.entries({ authorino, limitador }).flatMap(([name, { foreignFields }]) =>
+      foreignFields.map((path) => path.replace("spec", `spec.${name}`)),
+    );
+    ctx.condition({
+      type: "ChildOnlySettings",
+      ...(childOnly.length > 0
+        ? {
+            status: "True",
+            reason: "Found",
+            message: `Set these here, or exclusive removes them: ${childOnly.join(", ")}`,
+          }
+        : { status: "False", reason: "None", message: "No setting lives only on a child." }),
+    });
+  },
+});

@@ -1,0 +1,72 @@
+import { type BodyOf, ConfigMap, type Context, type Ingress } from "../../index.js";
+import type { Pulp } from "./kinds.js";
+import { backendOf, labelsOf } from "./services.js";
+
+type PulpContext = Pick<Context<typeof ConfigMap>, "require" | "report">;
+
+interface Layout {
+  annotations: Record<string, string>;
+  routes: [path: string, component: "api" | "content" | "web"][];
+}
+
+const CLASS_ANNOTATION = "kubernetes.io/ingress.class";
+
+const WEB_LAYOUT: Layout = { annotations: { web: "true" }, routes: [["/", "web"]] };
+
+/** The values are Python literals, so a string comes in quotes. Keys are all lower or all upper case. */
+function settingIn(settings: Record<string, string> | undefined, key: string): string | undefined {
+  return (settings?.[key] ?? settings?.[key.toUpperCase()])?.trim().replace(/^'|'$|"/g, "") || undefined;
+}
+
+async function nginxLayout({ spec }: Pulp, ctx: PulpContext): Promise<Layout> {
+  const settings = spec.custom_pulp_settings ? (await ctx.require(ConfigMap, spec.custom_pulp_settings)).data : {};
+  const hasDomains = /^(?:true|t|1)$/i.test(settingIn(settings, "domain_enabled") ?? "");
+  return {
+    annotations: {
+      web: "false",
+      "nginx.ingress.kubernetes.io/proxy-body-size": spec.nginx_proxy_body_size,
+      "nginx.ingress.kubernetes.io/proxy-read-timeout": spec.nginx_proxy_read_timeout,
+      "nginx.ingress.kubernetes.io/proxy-send-timeout": spec.nginx_proxy_send_timeout,
+      "nginx.ingress.kubernetes.io/proxy-connect-timeout": spec.nginx_proxy_connect_timeout,
+      "nginx.org/client-max-body-size": spec.nginx_client_max_body_size,
+    },
+    routes: [
+      [settingIn(settings, "content_path_prefix") ?? `/pulp/content/${hasDomains ? "default/" : ""}`, "content"],
+      [`${settingIn(settings, "api_root") ?? "/pulp/"}api/v3/`, "api"],
+      ["/auth/login/", "api"],
+      ["/", "api"],
+    ],
+  };
+}
+
+/** The API server refuses a class annotation that disagrees with the class on create, yet takes it on update. */
+function usableAnnotations({ spec }: Pulp, ctx: PulpContext): Record<string, string> {
+  const { [CLASS_ANNOTATION]: legacyClass, ...others } = spec.ingress_annotations ?? {};
+  if (legacyClass === undefined) return others;
+  if (legacyClass === spec.ingress_class_name) return { ...others, [CLASS_ANNOTATION]: legacyClass };
+  ctx.report({
+    severity: "warning",
+    field: `spec.ingress_annotations["${CLASS_ANNOTATION}"]`,
+    reason: "ClassMismatch",
+    message: `"${legacyClass}" disagrees with spec.ingress_class_name, so it is left off the Ingress. Remove it.`,
+  });
+  return others;
+}
+
+export async function ingressOf(pulp: Pulp, ctx: PulpContext): Promise<BodyOf<typeof Ingress>> {
+  const { ingress_host: host, ingress_class_name: ingressClassName, ingress_tls_secret: secretName } = pulp.spec;
+  const layout = pulp.spec.is_nginx_ingress ? await nginxLayout(pulp, ctx) : WEB_LAYOUT;
+  const paths = layout.routes.map(([path, to]) => ({ path, pathType: "Prefix", backend: backendOf(pulp, to) }));
+  return {
+    metadata: {
+      name: pulp.metadata.name,
+      labels: labelsOf(pulp),
+      annotations: { ...layout.annotations, ...usableAnnotations(pulp, ctx) },
+    },
+    spec: {
+      ingressClassName,
+      rules: [{ host, http: { paths } }],
+      tls: secretName ? [{ hosts: [host as string], secretName }] : undefined,
+    },
+  };
+}
