@@ -1,0 +1,7 @@
+import { cockroachStory } from "./cockroach.js";
+import { kuadrantStory } from "./kuadrant.js";
+import { pulpStory } from "./pulp.js";
+import type { Story } from "./story.js";
+
+/** In the order played. */
+export const STORIES: readonly Story[] = [pulpStory, cockroachStory, kuadrantStory];
