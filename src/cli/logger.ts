@@ -1,0 +1,33 @@
+import colors from "picocolors";
+import { pino } from "pino";
+import type { Logger } from "../runtime/options.js";
+import type { LogLevel } from "./flags.js";
+
+const PAINT: Record<string, (text: string) => string> = { debug: colors.dim, warn: colors.yellow, error: colors.red };
+
+/** Control characters are escaped, so that text from an object cannot forge a line or drive the terminal. */
+const printable = (text: string): string =>
+  text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);
+
+export function consoleLine(json: string): string {
+  const { level = "", ts = "", msg = "", ...fields } = JSON.parse(json) as Record<string, string>;
+  const pairs = Object.entries<unknown>(fields).map(([key, value]) => {
+    const isWord = typeof value === "string" && /^[^\s"]+$/.test(value);
+    return `${colors.dim(`${key}=`)}${printable(isWord ? value : JSON.stringify(value))}`;
+  });
+  const label = (PAINT[level] ?? String)(level.toUpperCase().padEnd(5));
+  return `${[colors.dim(ts.slice(11, 23)), label, printable(msg), ...pairs].join(" ")}\n`;
+}
+
+/** One line per entry on stderr, with zap's keys: `level`, `ts` and `msg`. */
+export function createLogger(level: LogLevel, encoder: "json" | "console"): Logger {
+  return pino(
+    {
+      level,
+      base: null,
+      timestamp: () => `,"ts":"${new Date().toISOString()}"`,
+      formatters: { level: (label) => ({ level: label }) },
+    },
+    { write: (line) => void process.stderr.write(encoder === "json" ? line : consoleLine(line)) },
+  );
+}

@@ -1,0 +1,99 @@
+#!/usr/bin/env node
+/** The command line. Each command is imported only when it runs, so that `--help` is quick and `run` stays small. */
+import { Command } from "commander";
+import { reportError } from "./errors.js";
+import { collect, count, duration, selector, withGoBooleans } from "./flags.js";
+import { BUNDLED, ownPackage } from "./own-package.js";
+import { addConnectionFlags, addRunFlags, addTuningFlags } from "./run-flags.js";
+
+const CONTROLLER = `${BUNDLED.join(", ")}, or the path of a .ts or .js module`;
+
+const program = new Command("throughline")
+  .description(ownPackage.description)
+  .version(ownPackage.version)
+  .showHelpAfterError("Add --help for usage.")
+  .exitOverride();
+
+/** Exits outright: a timer or socket that a controller's module left open must not keep us running. */
+async function exitWith(status: number): Promise<void> {
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+  process.exit(status);
+}
+
+const withControllers = (name: string, summary: string): Command =>
+  program.command(name).description(summary).argument("<controller...>", CONTROLLER);
+
+program
+  .command("init")
+  .description("make an operator project with a passing test")
+  .argument("<dir>", "a new or empty folder")
+  .option("--no-install", "do not run npm install")
+  .action(async (dir, options) => exitWith(await (await import("./init.js")).init(dir, options)));
+
+addTuningFlags(withControllers("dev", "run controllers on an embedded control plane, and reload on save"))
+  .option("-f, --filename <path>", "apply these manifests once the CRDs are in (repeatable)", collect)
+  .option("--crd <path>", "install these CRDs too, in place of generated ones of the same name (repeatable)", collect)
+  .action(async (names, options) => exitWith(await (await import("./dev.js")).dev(names, options)));
+
+addRunFlags(withControllers("run", "run controllers against the current kubeconfig, or in-cluster")).action(
+  async (names, options) => exitWith(await (await import("./run.js")).run(names, options)),
+);
+
+withControllers("manifests", "print CRDs, RBAC and a Deployment as YAML")
+  .addOption(program.createOption("--only <part>", "print one part").choices(["crds", "rbac"]))
+  .option("--image <image>", "an image whose entry point is throughline")
+  .option("--name <name>", "names the Deployment and all that goes with it (default: <controller>-operator)")
+  .option("-n, --namespace <name>", "where the operator runs (default: <controller>-system, which is then created)")
+  .option("--watch-namespace <name>", "serve only these namespaces, with Roles in each (repeatable)", collect)
+  .option("-l, --selector <labels>", "serve only the objects that this label selector matches", selector)
+  .option("--replicas <n>", "one leads and the others stand by", count, 2)
+  .option("--env <name=value>", "a setting that is not secret (repeatable)", collect)
+  .option("--no-metrics", "serve no metrics, and leave out the ClusterRoles that guard them")
+  .action(async (names, options) => exitWith(await (await import("./manifests.js")).manifests(names, options)));
+
+addConnectionFlags(withControllers("uninstall", "release the finalizers of stopped controllers; deletes nothing"))
+  .option("-n, --namespace <name>", "only in these namespaces (repeatable; default: all)", collect)
+  .option("-l, --selector <labels>", "only the objects that this label selector matches", selector)
+  .option("--orphan", "also remove owner references, so that children outlive their parents and the CRDs")
+  .option("--dry-run", "print what would change")
+  .action(async (names, options) => exitWith(await (await import("./uninstall.js")).uninstall(names, options)));
+
+program
+  .command("demo")
+  .description("play five bug reports on an embedded control plane, and show each edit landing")
+  .option("--stay", "leave the cluster up for kubectl")
+  .action(async (options) => exitWith(await (await import("./demo.js")).demo(options)));
+
+program
+  .command("types")
+  .description("print typed kinds for someone else's CRD")
+  .requiredOption("--crd <path>", "a file or folder of CRDs")
+  .option("-o, --out <file>", "write to this file (default: stdout)")
+  .action(async (options) => exitWith(await (await import("./types.js")).types(options)));
+
+program
+  .command("check")
+  .description("find the edits that an operator, in any language, drops")
+  .argument("<command...>", "starts the operator; put -- before it")
+  .requiredOption("--crd <path>", "a file or folder of CRDs (repeatable)", collect)
+  .requiredOption("--sample <file>", "a working object, and any that it needs")
+  .option("--config <file>", "field values, fields to skip, intended exceptions and staging")
+  .option("--env <name=value>", "add to the operator's environment (repeatable)", collect)
+  .option("--only <field>", "try only this field (repeatable)", collect)
+  .option("--budget <duration>", "stop after this long, such as 5m", duration)
+  .option("--baseline <file>", "fail only on findings that are not in this file")
+  .option("--json <file>", "write the findings as JSON")
+  .option("--junit <file>", "write the findings as JUnit XML")
+  .option("--html <file>", "write the findings as one HTML page")
+  .action(async (command, options) => exitWith(await (await import("./check.js")).check({ ...options, command })));
+
+// A reader such as `head` may leave early.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
+try {
+  await program.parseAsync(withGoBooleans(process.argv.slice(2), program), { from: "user" });
+} catch (error) {
+  await exitWith(reportError(error));
+}

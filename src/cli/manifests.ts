@@ -1,0 +1,95 @@
+import { relative, sep } from "node:path";
+import type { Controller } from "../render/controller.js";
+import { type Workload, workloadOf } from "../runtime/deployment.js";
+import { crdsOf, installObjectsOf, settingsOf } from "../runtime/install.js";
+import { rbacOf } from "../runtime/rbac.js";
+import { toYaml } from "../schema/documents.js";
+import type { KubeObject } from "../schema/object.js";
+import { UsageError } from "./errors.js";
+import { dnsLabel, namespacesIn } from "./flags.js";
+import { loadControllers } from "./load.js";
+import { BUNDLED, ownPackage } from "./own-package.js";
+
+export interface ManifestsFlags {
+  only?: "crds" | "rbac";
+  image?: string;
+  name?: string;
+  namespace?: string;
+  watchNamespace?: string[];
+  selector?: string;
+  replicas: number;
+  env?: string[];
+  metrics: boolean;
+}
+
+/** Leaves room for `-metrics` in a Service's name. */
+const MAX_NAME = 55;
+
+/** The YAML goes to stdout, and what is left for the reader to do goes to stderr. */
+export async function manifests(names: readonly string[], flags: ManifestsFlags): Promise<number> {
+  const controllers = await loadControllers(names);
+  const workload = workloadFrom(names, controllers, flags);
+  if (flags.only) {
+    process.stdout.write(toYaml(flags.only === "crds" ? crdsOf(controllers) : rbacOf(controllers, workload)));
+    return 0;
+  }
+  const objects = [
+    // A namespace that the user named may hold other things, which `kubectl delete -f` must not take with it.
+    ...(flags.namespace === undefined ? [restrictedNamespace(workload.namespace)] : []),
+    ...crdsOf(controllers),
+    ...rbacOf(controllers, workload),
+    ...installObjectsOf(controllers),
+    ...workloadOf(controllers, workload),
+  ];
+  process.stdout.write(toYaml(objects));
+  if (!flags.image) console.error(`note: ${workload.image} is in no registry. Build an image, and pass --image.`);
+  for (const note of settingsNotes(controllers, workload)) console.error(`note: ${note}`);
+  return 0;
+}
+
+function workloadFrom(names: readonly string[], controllers: Controller[], flags: ManifestsFlags): Workload {
+  const [first = ""] = names;
+  const stem = names.length > 1 ? "throughline" : BUNDLED.includes(first) ? first : controllers[0]?.name;
+  const name = dnsLabel(flags.name ?? `${stem}-operator`, "--name");
+  if (name.length > MAX_NAME || !/^[a-z]/.test(name)) {
+    throw new UsageError(`--name: "${name}" must start with a letter and have at most ${MAX_NAME} characters.`);
+  }
+  if (flags.image !== undefined && !/^\S+$/.test(flags.image)) {
+    throw new UsageError(`--image: "${flags.image}" is not an image. Write it like registry.example.com/operator:1.`);
+  }
+  return {
+    name,
+    namespace: dnsLabel(flags.namespace ?? `${name.replace(/-operator$/, "")}-system`, "--namespace"),
+    namespaces: namespacesIn(flags.watchNamespace, "--watch-namespace"),
+    selector: flags.selector,
+    metrics: flags.metrics,
+    image: flags.image ?? `throughline:${ownPackage.version}`,
+    replicas: flags.replicas,
+    sources: names.map((source) => (BUNDLED.includes(source) ? source : relative(".", source).replaceAll(sep, "/"))),
+    env: new Map((flags.env ?? []).map((pair) => plainSetting(pair, controllers, name))),
+  };
+}
+
+function plainSetting(pair: string, controllers: Controller[], secretName: string): [string, string] {
+  const [, name, value] = /^([A-Za-z_]\w*)=(.*)$/s.exec(pair) ?? [];
+  if (name === undefined || value === undefined) throw new UsageError("--env: write it like NAME=value.");
+  if (settingsOf(controllers).some((setting) => setting.name === name && setting.secret)) {
+    throw new UsageError(`--env: ${name} is secret, so it may not be printed. Put it in the Secret ${secretName}.`);
+  }
+  if (name === "WATCH_NAMESPACE") throw new UsageError("--env: use --watch-namespace, which also scopes the RBAC.");
+  return [name, value];
+}
+
+function restrictedNamespace(name: string): KubeObject {
+  const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
+  return { apiVersion: "v1", kind: "Namespace", metadata: { name, labels } };
+}
+
+function settingsNotes(controllers: Controller[], { name, namespace, env }: Workload): string[] {
+  const missing = settingsOf(controllers).filter((setting) => setting.required && !env.has(setting.name));
+  return [true, false].flatMap((secret) => {
+    const keys = missing.filter((setting) => setting.secret === secret).map((key) => `--from-literal=${key.name}=…`);
+    const command = `kubectl -n ${namespace} create ${secret ? "secret generic" : "configmap"} ${name}`;
+    return keys.length > 0 ? [`the pods wait for: ${command} ${keys.join(" ")}`] : [];
+  });
+}

@@ -1,0 +1,101 @@
+import { loadConnection } from "../kube/kubeconfig.js";
+import type { Controller } from "../render/controller.js";
+import { leaseNameOf } from "../runtime/lease-name.js";
+import { type ElectionOptions, Manager } from "../runtime/manager.js";
+import type { Logger, OperatorOptions } from "../runtime/options.js";
+import { UsageError } from "./errors.js";
+import { dnsLabel, namespacesIn } from "./flags.js";
+import { loadControllers } from "./load.js";
+import { createLogger } from "./logger.js";
+import { ownPackage } from "./own-package.js";
+import type { RunFlags, TuningFlags } from "./run-flags.js";
+import { stopRequested } from "./signals.js";
+
+export async function run(names: readonly string[], flags: RunFlags): Promise<number> {
+  // Until there is a handler, a container's first process ignores SIGTERM.
+  const stopping = stopRequested();
+  const { zapDevel, selector, observe } = flags;
+  const log = createLogger(
+    flags.zapLogLevel ?? (zapDevel ? "debug" : "info"),
+    flags.zapEncoder ?? (zapDevel ? "console" : "json"),
+  );
+  const namespaces = scopeOf(flags);
+  const controllers = await loadControllers(names);
+  const election = flags.leaderElect ? electionOf(flags, controllers, namespaces) : undefined;
+  const connection = await loadConnection(flags);
+  const manager = new Manager({
+    connection,
+    log,
+    election,
+    userAgent: `throughline/${ownPackage.version}`,
+    operator: { ...tuningOf(flags), controllers, namespaces, selector, observe, clusterId: flags.clusterId },
+    probes: flags.healthProbeBindAddress || undefined,
+    metrics: flags.metricsBindAddress
+      ? {
+          address: flags.metricsBindAddress,
+          secure: flags.metricsSecure ?? true,
+          certificate: flags.metricsCertPath
+            ? { folder: flags.metricsCertPath, cert: flags.metricsCertName, key: flags.metricsCertKey }
+            : undefined,
+        }
+      : undefined,
+  });
+  surviveStrayErrors(manager);
+
+  const signal = await Promise.race([stopping, manager.start().then(() => stopping)]);
+  log.info({ signal }, "Shutting down");
+  return stopWithin(manager, flags.gracefulShutdownTimeout, log);
+}
+
+export function tuningOf(flags: TuningFlags): Partial<OperatorOptions> {
+  return {
+    concurrency: flags.maxConcurrentReconciles,
+    renderTimeoutMs: flags.renderTimeout,
+    pollIntervalMs: flags.pollInterval,
+  };
+}
+
+/** A promise that one object's `render` left unawaited must not take the other objects down with it. */
+export function surviveStrayErrors(manager: Manager): void {
+  process.on("unhandledRejection", (error) => manager.reportStray(error));
+}
+
+function scopeOf({ namespace }: RunFlags): string[] | undefined {
+  const { WATCH_NAMESPACE } = process.env;
+  if (namespace || !WATCH_NAMESPACE) return namespacesIn(namespace, "--namespace");
+  return namespacesIn([WATCH_NAMESPACE], "WATCH_NAMESPACE");
+}
+
+function electionOf(flags: RunFlags, controllers: Controller[], namespaces: string[] | undefined): ElectionOptions {
+  if (flags.observe) {
+    throw new UsageError("--observe writes nothing, not even a Lease. Leave out --leader-elect.");
+  }
+  const { leaderElectionId: name, leaderElectionNamespace: namespace } = flags;
+  const leaseDurationMs = flags.leaderElectLeaseDuration;
+  const renewDeadlineMs = flags.leaderElectRenewDeadline;
+  const retryPeriodMs = flags.leaderElectRetryPeriod;
+  if (!(leaseDurationMs > renewDeadlineMs && renewDeadlineMs > retryPeriodMs)) {
+    throw new UsageError(
+      `--leader-elect-lease-duration (${leaseDurationMs / 1000}s) must be longer than --leader-elect-renew-deadline ` +
+        `(${renewDeadlineMs / 1000}s), and that longer than --leader-elect-retry-period (${retryPeriodMs / 1000}s).`,
+    );
+  }
+  for (const part of name?.split(".") ?? []) dnsLabel(part, "--leader-election-id");
+  return {
+    name: name ?? leaseNameOf(controllers, { namespaces, selector: flags.selector }),
+    namespace: namespace === undefined ? undefined : dnsLabel(namespace, "--leader-election-namespace"),
+    leaseDurationMs,
+    renewDeadlineMs,
+    retryPeriodMs,
+  };
+}
+
+async function stopWithin(manager: Manager, timeoutMs: number, log: Logger): Promise<number> {
+  const late = new Promise<"late">((resolve) => setTimeout(resolve, timeoutMs, "late"));
+  if ((await Promise.race([manager.stop(), late])) === "late") {
+    log.error({ seconds: timeoutMs / 1000 }, "Gave up waiting for running reconciles; the next start finishes them");
+    return 1;
+  }
+  log.info({}, "Stopped");
+  return 0;
+}
