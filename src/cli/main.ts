@@ -31,7 +31,6 @@ program
   .action(async (dir, options) => exitWith(await (await import("./init.js")).init(dir, options)));
 
 addTuningFlags(withControllers("dev", "run controllers on an embedded control plane, and reload on save"))
-  .option("-f, --filename <path>", "apply these manifests once the CRDs are in (repeatable)", collect)
   .option("--crd <path>", "install these CRDs too, in place of generated ones of the same name (repeatable)", collect)
   .action(async (names, options) => exitWith(await (await import("./dev.js")).dev(names, options)));
 
@@ -77,12 +76,16 @@ program
   .argument("<command...>", "starts the operator; put -- before it")
   .requiredOption("--crd <path>", "a file or folder of CRDs (repeatable)", collect)
   .requiredOption("--sample <file>", "a working object, and any that it needs")
+  .option("--kind <kind>", "the kind to check, where the sample has several")
   .option("--config <file>", "field values, fields to skip, intended exceptions and staging")
   .option("--env <name=value>", "add to the operator's environment (repeatable)", collect)
   .option("--only <field>", "try only this field (repeatable)", collect)
   .option("--budget <duration>", "stop after this long, such as 5m", duration)
   .option("--baseline <file>", "fail only on findings that are not in this file")
-  .option("--json <file>", "write the findings as JSON")
+  .option("--update-baseline", "write the findings to the baseline file, and do not fail")
+  .option("--seed <text>", "choose other generated values", "1")
+  .option("--operator-log <file>", "keep the operator's output")
+  .option("--json <file>", "write the findings as JSON (- for stdout)")
   .option("--junit <file>", "write the findings as JUnit XML")
   .option("--html <file>", "write the findings as one HTML page")
   .action(async (command, options) => exitWith(await (await import("./check.js")).check({ ...options, command })));

@@ -1,0 +1,202 @@
+/** One check, from the files to the report. */
+import { startControlPlane } from "../cluster/control-plane.js";
+import { createAuthority } from "../cluster/credentials.js";
+import type { ControlPlane, KubeletOptions } from "../cluster/types.js";
+import { isApiError, KindNotServedError } from "../kube/errors.js";
+import { InputError } from "../schema/documents.js";
+import { parseJson, stringifyJson } from "../schema/json.js";
+import type { KubeObject } from "../schema/object.js";
+import { isWithin, overlaps } from "../schema/path.js";
+import type { Config } from "./config.js";
+import { runExperiments } from "./experiments/all.js";
+import { learn } from "./experiments/learn.js";
+import { type Field, fieldsOf } from "./inputs/fields.js";
+import { References } from "./inputs/references.js";
+import { CASE_NAMESPACE, Seed } from "./inputs/seeds.js";
+import type { Subject } from "./inputs/subject.js";
+import { Values } from "./inputs/values.js";
+import { CannotCheckError } from "./kinds.js";
+import { Lab, OperatorDied } from "./lab/lab.js";
+import { Pool } from "./lab/pool.js";
+import { stageStatus } from "./lab/staging.js";
+import { nameOf } from "./observe/observation.js";
+import { minimalEnvironment, Operator } from "./observe/operator.js";
+import { Traffic } from "./observe/traffic.js";
+import { type Known, sortOut } from "./report/accepted.js";
+import { Ledger } from "./report/ledger.js";
+import { followProgress, type Progress } from "./report/progress.js";
+import { Commands } from "./report/reproduce.js";
+import type { Report } from "./report/types.js";
+
+export interface Check {
+  subject: Subject;
+  samplePath: string;
+  command: readonly string[];
+  config: Config;
+  /** Field names; empty for all. */
+  only: readonly string[];
+  budgetMs: number | undefined;
+  seed: string;
+  known: readonly Known[];
+  operatorLog: string | undefined;
+  progress: Progress;
+}
+
+const OPERATOR_USER = "operator";
+
+function kubeletFor({ exec }: Config, failing: ReadonlySet<string>): KubeletOptions {
+  return {
+    outcome: (pod) =>
+      failing.has(pod.metadata?.namespace ?? "") && pod.spec?.restartPolicy === "Always" ? "unready" : undefined,
+    exec: ({ command }) => exec.find(({ match }) => command.join(" ").includes(match)) ?? "",
+  };
+}
+
+/** The object without its namespace, and with what it says of that namespace pointing at the case's. */
+function portable(object: KubeObject, home: string | undefined): KubeObject {
+  const { namespace: _, ...metadata } = object.metadata;
+  const text = stringifyJson({ ...object, metadata });
+  return parseJson(
+    home ? text.replaceAll(`"namespace":"${home}"`, `"namespace":"${CASE_NAMESPACE}"`) : text,
+  ) as KubeObject;
+}
+
+/** Creates what all cases share, before the operator starts. Returns what each case gets a copy of. */
+async function stage(
+  { api }: ControlPlane,
+  objects: readonly KubeObject[],
+  home: string | undefined,
+): Promise<KubeObject[]> {
+  const supports: KubeObject[] = [];
+  for (const object of objects) {
+    const { status, ...body } = object;
+    const { namespace } = object.metadata;
+    try {
+      const { namespaced } = await api.resolve(object);
+      if (namespaced && (namespace ?? home) === home) {
+        supports.push(portable(object, home));
+        continue;
+      }
+      if (namespaced && namespace)
+        await api.apply(
+          { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
+          { fieldManager: "sample" },
+        );
+      await api.apply(body as KubeObject, { fieldManager: "sample" });
+      if (status) await stageStatus(api, object, status);
+    } catch (error) {
+      if (!isApiError(error) && !(error instanceof KindNotServedError)) throw error;
+      throw new CannotCheckError(`Cannot create ${nameOf(object)}: ${error.message}`);
+    }
+  }
+  return supports;
+}
+
+function chooseFields(all: readonly Field[], { only, config }: Check, ledger: Ledger): Field[] {
+  const stray =
+    [...only, ...config.skip].find((name) => !all.some((field) => overlaps(field.name, name))) ??
+    Object.keys(config.values).find((name) => !all.some((field) => field.name === name));
+  if (stray) {
+    const near = all.filter(
+      ({ name }) => name.toLowerCase().includes(stray.split(".").at(-1)?.toLowerCase() ?? "") || isWithin(stray, name),
+    );
+    const hint = (near.length > 0 ? near : all)
+      .slice(0, 5)
+      .map(({ name }) => name)
+      .join(", ");
+    throw new InputError(stray, undefined, `is not a field that can be tried. Fields are written like ${hint}.`);
+  }
+  return all.filter((field) => {
+    const isChosen =
+      only.length === 0 ||
+      only.some(
+        (name) =>
+          isWithin(field.name, name) || (field.role !== "block" && field.leaves > 0 && isWithin(name, field.name)),
+      );
+    const isSkipped = config.skip.some((name) => isWithin(field.name, name));
+    const reason = !isChosen ? "not named by --only" : isSkipped ? "skipped by the config" : field.unusable;
+    if (reason) ledger.skip(field.name, reason);
+    return !reason;
+  });
+}
+
+/** Throws `InputError` for bad files and `CannotCheckError` if the operator does not get as far as the sample. */
+export async function runCheck(check: Check): Promise<Report> {
+  const { subject, config, progress } = check;
+  const started = Date.now();
+  const home = subject.parent.metadata.namespace;
+  const sample = portable(subject.parent, home);
+  const others = [...subject.others, ...(config.stage.objects as KubeObject[])];
+  const authority = await createAuthority();
+  const references = new References(
+    others.map((object) => portable(object, home)),
+    { ca: authority.ca, ...(await authority.serving()) },
+  );
+  const seed = new Seed(check.seed);
+  const fields = fieldsOf(subject.schema, sample, new Values(sample, references, seed), config.values);
+  const ledger = new Ledger();
+  const chosen = chooseFields(fields, check, ledger);
+
+  progress.note(`Checking ${nameOf(sample)}: ${chosen.length} fields. Starting the control plane.`);
+  const failing = new Set<string>();
+  const plane = await startControlPlane({
+    crds: subject.crds,
+    audit: { bodies: true },
+    kubelet: kubeletFor(config, failing),
+    onProgress: progress.note,
+  });
+  const cleanUp: (() => unknown)[] = [() => plane.stop()];
+  try {
+    if (!plane.hasControllerManager)
+      throw new CannotCheckError("The check needs kube-controller-manager, for garbage collection and pods.");
+    const { kubeconfig } = await plane.user(OPERATOR_USER);
+    const env = minimalEnvironment(plane.dir, kubeconfig, config.env);
+    const operator = new Operator(check.command, env, check.operatorLog);
+    const traffic = new Traffic(plane, OPERATOR_USER);
+    cleanUp.unshift(
+      () => traffic.stop(),
+      () => operator.stop(),
+    );
+    const supports = await stage(plane, others, home);
+    const lab = new Lab({
+      plane,
+      operator,
+      traffic,
+      config,
+      references,
+      parentType: await plane.api.resolve(sample),
+      supports,
+      failing,
+      env,
+    });
+    const dying = (when: string) => (error: unknown) => {
+      throw error instanceof OperatorDied ? lab.failure(`The operator ${error.message} ${when}.`) : error;
+    };
+    await lab.start().catch(dying("while starting"));
+    progress.note("Creating the sample, and watching it at rest.");
+    const { baseline, twin } = await learn(lab, sample).catch(dying("on the sample"));
+    progress.note(lab.whyInTurn ? `Cases run in turn: ${lab.whyInTurn}.` : `Cases run ${lab.width} at a time.`);
+
+    const pool = new Pool(lab);
+    const commands = new Commands({
+      samplePath: check.samplePath,
+      sample,
+      hasOthers: subject.others.length > 0,
+      namespace: home,
+      references,
+    });
+    const deadline = started + (check.budgetMs ?? Number.POSITIVE_INFINITY);
+    cleanUp.unshift(followProgress(pool, deadline, progress));
+    const run = { lab, pool, ledger, commands, subject, seed, fields, baseline, steps: [], unblamed: [] };
+    await runExperiments(run, { fields: chosen, whole: check.only.length === 0, twin, deadline });
+    const seconds = Math.round((Date.now() - started) / 1000);
+    return {
+      subject: nameOf(sample),
+      ...sortOut(ledger, fields, config.intended, check.known),
+      seed: check.seed,
+      seconds,
+    };
+  } finally {
+    for (const step of cleanUp) await step();
+  }
+}

@@ -1,0 +1,98 @@
+/** The order of the experiments: cheap screening of every field first, then whatever needs patience, side by side. */
+import type { Field } from "../inputs/fields.js";
+import { NO_TIME } from "../lab/pool.js";
+import type { Observation } from "../observe/observation.js";
+import { recoverFromCrash, reportUnblamedCrashes } from "./crash.js";
+import { deletionTasks } from "./deletion.js";
+import { driftTasks } from "./drift.js";
+import { Fresh } from "./fresh.js";
+import { generationTasks } from "./generations.js";
+import { Ignored, modeTasks } from "./ignored.js";
+import { leakTask } from "./leak.js";
+import { sampleBlockage } from "./learn.js";
+import { loopTasks } from "./loops.js";
+import { foreignKeyTasks, unownedTasks } from "./others.js";
+import { referencesOf, referenceTasks } from "./references.js";
+import { restartTask, restTasks } from "./rest.js";
+import { type Run, specimensOf } from "./run.js";
+import { confirmations } from "./transition.js";
+import { Walk } from "./walk.js";
+import { recoveryTasks, rollTasks } from "./workloads.js";
+
+/** Each phase, and the share of the time that is over when it ends. That splits a budget, and tells the time left. */
+export const PHASES = {
+  "Editing each field": 0.42,
+  "Comparing with fresh creates": 0.58,
+  "Looking for leaks": 0.64,
+  Restarting: 0.68,
+  "Confirming, and meddling": 0.92,
+  "Confirming ignored fields": 1,
+} as const;
+
+export interface Plan {
+  fields: readonly Field[];
+  /** Under `--only`, the experiments that no field is behind are left out. */
+  whole: boolean;
+  /** The sample's second create. */
+  twin: Observation;
+  deadline: number;
+}
+
+export async function runExperiments(run: Run, { fields, whole, twin, deadline }: Plan): Promise<void> {
+  const { lab, pool, ledger } = run;
+  const started = Date.now();
+  const phase = (
+    name: keyof typeof PHASES,
+    ...rest: [Parameters<typeof pool.run>[1], { idle: boolean }?]
+  ): Promise<void> => {
+    lab.deadline = started + (deadline - started) * PHASES[name];
+    return pool.run(name, ...rest);
+  };
+  pool.recover = () => recoverFromCrash(run);
+  const blocked = sampleBlockage(run.baseline);
+  ledger.mark({ experiment: "the sample" }, blocked ? "inconclusive" : "pass", blocked);
+
+  const walk = new Walk(run);
+  await phase("Editing each field", walk.tasks(fields));
+  // Cases finish in any order; what follows should not depend on it.
+  const position = new Map(run.fields.map(({ name }, index) => [name, index]));
+  run.steps.sort((a, b) => (position.get(a.field.name) ?? 0) - (position.get(b.field.name) ?? 0));
+  for (const [field, reason] of walk.unreached) {
+    if (reason === NO_TIME || run.steps.some((step) => step.field.name === field.name)) continue;
+    ledger.mark(
+      { field: field.name, experiment: "set" },
+      reason.includes("refuses") ? "refused" : "inconclusive",
+      reason,
+    );
+  }
+  const fresh = new Fresh(run);
+  await phase("Comparing with fresh creates", fresh.tasks(), { idle: true });
+  await phase("Looking for leaks", [leakTask(run, twin, walk.unstable)]);
+  const specimens = specimensOf(run).slice(whole ? 0 : 1);
+  await phase("Restarting", whole ? [restartTask(run, specimens)] : []);
+
+  const references = referencesOf(run, (name) => whole || fields.some((field) => field.name === name));
+  const onFields = [
+    ...confirmations(run, fresh.suspects),
+    ...modeTasks(run),
+    ...rollTasks(run),
+    ...generationTasks(run),
+    ...loopTasks(run, fresh.restless),
+    ...referenceTasks(run, references, fresh.effective),
+    ...unownedTasks(run),
+  ];
+  const onWhole = whole
+    ? [
+        ...restTasks(run),
+        ...foreignKeyTasks(run),
+        ...recoveryTasks(run),
+        ...deletionTasks(run, specimens, references),
+        ...driftTasks(run, specimens),
+      ]
+    : [];
+  await phase("Confirming, and meddling", [...onFields, ...onWhole], { idle: true });
+  const ignored = new Ignored(run);
+  await phase("Confirming ignored fields", ignored.tasks(fresh.effective, walk.unreached), { idle: true });
+  ignored.report();
+  reportUnblamedCrashes(run);
+}

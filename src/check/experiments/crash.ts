@@ -1,0 +1,124 @@
+/** After the operator has died: which of the cases in flight killed it? */
+import { digest } from "../../schema/json.js";
+import { getAt } from "../../schema/path.js";
+import type { Field } from "../inputs/fields.js";
+import { Case, Deadly, Refused } from "../lab/case.js";
+import { type Lab, OperatorDied } from "../lab/lab.js";
+import type { State } from "../observe/observation.js";
+import { halves } from "./fresh.js";
+import { type Run, shown } from "./run.js";
+
+interface Candidate {
+  from: State | undefined;
+  to: State;
+  field: Field | undefined;
+}
+
+async function closeAll(lab: Lab): Promise<void> {
+  await Promise.all([...lab.open].map((one) => one.close()));
+}
+
+/** Clears every case away and brings the operator back. */
+async function revive(lab: Lab): Promise<void> {
+  await closeAll(lab);
+  if (!lab.parts.operator.crash) return;
+  await lab.start().catch((error) => {
+    throw error instanceof OperatorDied
+      ? lab.failure(`The operator ${error.message}, and does so again with no parent left.`)
+      : error;
+  });
+}
+
+/** Plays the candidates again from a clean state. Their cases stay open. */
+async function kills(lab: Lab, candidates: readonly Candidate[]): Promise<boolean> {
+  await revive(lab);
+  const replays = candidates.map(async ({ from, to }) => {
+    const one = await Case.open(lab);
+    for (const state of from ? [from, to] : [to]) {
+      await one.apply(state);
+      await one.observe(state === to ? "slow" : "quick");
+    }
+  });
+  for (const result of await Promise.allSettled(replays)) {
+    const expected = [OperatorDied, Deadly, Refused].some(
+      (type) => result.status === "rejected" && result.reason instanceof type,
+    );
+    if (result.status === "rejected" && !expected) throw result.reason;
+  }
+  return lab.parts.operator.crash !== undefined;
+}
+
+/** Resolves with the culprit's case open and the operator dead. */
+async function culpritAmong(lab: Lab, candidates: Candidate[]): Promise<Candidate | undefined> {
+  const [likeliest, ...others] = candidates;
+  if (!likeliest || (await kills(lab, [likeliest]))) return likeliest;
+  let left = others;
+  while (left.length > 1) {
+    const [first = [], second = []] = halves(left);
+    left = (await kills(lab, first)) ? first : second;
+    if (left === first && left.length === 1) return left[0];
+  }
+  return left.length === 1 && (await kills(lab, left)) ? left[0] : undefined;
+}
+
+function report(run: Run, { from, to, field }: Candidate, words: string, again: boolean): void {
+  const { commands, ledger } = run;
+  const value = field && getAt(to.parent, field.path);
+  const input = field
+    ? `${field.name} ${value === undefined ? "unset" : `set to ${shown(value)}`}`
+    : to.absent
+      ? `${to.absent} missing`
+      : "this spec";
+  ledger.report(
+    field ? { field: field.name, experiment: value === undefined ? "unset" : "set" } : { experiment: "crashes" },
+    {
+      kind: "crash-on-input",
+      message: `With ${input}, the operator dies${again ? ", and again when it is restarted" : ""}: ${words}`,
+      reproduce: from ? [...commands.create(from), ...commands.edit(from, to)] : commands.create(to),
+    },
+  );
+}
+
+/** Returns whether a state was to blame. That state is not sent again. */
+export async function recoverFromCrash(run: Run): Promise<boolean> {
+  const { lab } = run;
+  const { operator } = lab.parts;
+  const log = operator.tail(200);
+  const inFlight = [...lab.open].filter(({ state }) => state !== undefined);
+  const unanswered = inFlight.filter(({ answered }) => !answered);
+  const candidates = (unanswered.length > 0 ? unanswered : inFlight)
+    .sort((a, b) => log.lastIndexOf(b.namespace) - log.lastIndexOf(a.namespace) || b.trace.lastNews - a.trace.lastNews)
+    .map(({ previous, state, field }) => ({ from: previous, to: state as State, field }));
+  // The operator has to be brought back, however late it is.
+  const deadline = lab.deadline;
+  lab.deadline = Number.POSITIVE_INFINITY;
+  const culprit = await culpritAmong(lab, candidates);
+  if (culprit) {
+    // The case may have died on its first state.
+    const fatal = [...lab.open][0]?.state ?? culprit.to;
+    const words = operator.lastWords();
+    lab.deadly.add(digest(fatal));
+    // A state without a field is a base or a batch, whose fields are tried by themselves.
+    if (culprit.field || fatal.absent || fatal.replaced) {
+      const again = await lab
+        .start()
+        .then(() => lab.parts.traffic.settle(lab.parts.traffic.own, lab.slowMs, lab.patienceMs))
+        .then(
+          () => false,
+          () => true,
+        );
+      report(run, { ...culprit, from: fatal === culprit.to ? culprit.from : undefined, to: fatal }, words, again);
+    } else run.unblamed.push({ state: fatal, words });
+  }
+  await revive(lab);
+  lab.deadline = deadline;
+  return culprit !== undefined;
+}
+
+/** Reports a deadly combination, unless one field has turned out to be enough. */
+export function reportUnblamedCrashes(run: Run): void {
+  const last = run.unblamed.at(-1);
+  if (last && !run.ledger.hasKind("crash-on-input"))
+    report(run, { from: undefined, to: last.state, field: undefined }, last.words, false);
+  run.ledger.mark({ experiment: "crashes" }, "pass");
+}

@@ -1,0 +1,189 @@
+/**
+ * Compares each edit with a fresh create of the same spec. Creating is dear, so many fields share one: if the children
+ * are the base's plus each edit's changes, all agree. Otherwise the culprit is named by its place or its unique value,
+ * or found by halving.
+ */
+import { equal } from "../../schema/json.js";
+import { overlaps, withValueAt } from "../../schema/path.js";
+import { baseKey } from "../inputs/fields.js";
+import { tokensIn } from "../inputs/seeds.js";
+import { created, Deadly, inCase, Refused } from "../lab/case.js";
+import type { Task } from "../lab/pool.js";
+import { type Difference, differences, placeOf, type View } from "../observe/compare.js";
+import { type Observation, type State, textOf } from "../observe/observation.js";
+import { reasonIn } from "../observe/status.js";
+import { lateWrites } from "./rest.js";
+import { blockage, groupedBy, placeOfStep, type Run, type Step } from "./run.js";
+
+const MOST_PER_CREATE = 16;
+const REST_MS = 1000;
+const MOST_REST_MS = 15_000;
+
+export function stateOf(steps: readonly Step[]): State {
+  const { base } = (steps[0] as Step).field;
+  return { parent: steps.reduce((parent, { field, value }) => withValueAt(parent, field.path, value), base) };
+}
+
+/** Packs steps with one base into batches in which no field lies within another. */
+export function batchesOf(steps: readonly Step[], most = MOST_PER_CREATE): Step[][] {
+  return groupedBy(steps, ({ field }) => baseKey(field)).flatMap((group) => {
+    const batches: Step[][] = [];
+    for (const step of group) {
+      const fits = (batch: Step[]): boolean =>
+        batch.length < most && !batch.some(({ field }) => overlaps(field.name, step.field.name));
+      (batches.find(fits) ?? batches[batches.push([]) - 1])?.push(step);
+    }
+    return batches;
+  });
+}
+
+export function halves<T>(items: readonly T[]): T[][] {
+  const middle = Math.ceil(items.length / 2);
+  return [items.slice(0, middle), items.slice(middle)].filter((half) => half.length > 0);
+}
+
+export class Fresh {
+  /** Steps that may not have ended as a create would. */
+  readonly suspects: Step[] = [];
+  /** Fields whose value showed up in a create. */
+  readonly effective = new Set<string>();
+  /** Batches after which the operator went on writing. */
+  readonly restless: Step[][] = [];
+  readonly #run: Run;
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  tasks(): Task[] {
+    const run = this.#run;
+    const open: Step[] = [];
+    for (const step of run.steps) {
+      const { start, after, before, field } = step;
+      const delta = this.#delta(step);
+      const stuck = blockage(run, after) !== undefined && blockage(run, start) === undefined;
+      const reason = reasonIn(after, before, field.path);
+      const isBack = equal(after.state, start.state);
+      if (reason && !isBack && (stuck || delta.length === 0)) run.ledger.mark(placeOfStep(step), "explained", reason);
+      else if (stuck || (isBack && delta.length > 0)) this.suspects.push(step);
+      else if (isBack || (step.experiment === "empty" && !field.removable && delta.length === 0))
+        run.ledger.mark(placeOfStep(step), "pass");
+      else open.push(step);
+    }
+    // What changes nothing could hide behind another field, and what adds or drops a child could hide others.
+    const classOf = (step: Step): string => {
+      const delta = this.#delta(step);
+      return delta.length === 0
+        ? "quiet"
+        : delta
+            .filter(({ path }) => path === "")
+            .map(({ child }) => child)
+            .join();
+    };
+    return groupedBy(open, classOf)
+      .flatMap((group) => batchesOf(group))
+      .map((batch) => this.#task(batch));
+  }
+
+  #delta({ start, after }: Step): Difference[] {
+    return this.#run.lab.noise.between(start, after);
+  }
+
+  #task(batch: Step[]): Task {
+    const { ledger } = this.#run;
+    return {
+      run: () => this.#compare(batch),
+      abandon(reason) {
+        for (const step of batch)
+          ledger.mark(placeOfStep(step), "inconclusive", `not compared with a create: ${reason}`);
+      },
+    };
+  }
+
+  #split(batch: Step[]): void {
+    if (batch.length === 1) this.suspects.push(...batch);
+    else this.#run.pool.add(...halves(batch).map((half) => this.#task(half)));
+  }
+
+  /** Where `fresh` is not the base plus each step's changes, with the step that changed that place, if any. */
+  #mismatches(batch: Step[], fresh: Observation): (Difference & { step?: Step })[] {
+    const { noise } = this.#run.lab;
+    const base = noise.view((batch[0] as Step).start);
+    const predicted: View = new Map([...base].map(([child, leaves]) => [child, new Map(leaves)]));
+    const authors = new Map<string, Step[]>();
+    const dropped = new Set<string>();
+    for (const step of batch) {
+      const view = noise.view(step.after);
+      const added = [...view.keys()].filter((child) => !base.has(child));
+      const whole = differences(
+        new Map(added.map((child) => [child, new Map()])),
+        new Map([...view].filter(([child]) => added.includes(child))),
+      );
+      for (const change of [...this.#delta(step), ...whole]) {
+        const { child, path, seen } = change;
+        authors.set(placeOf(change), [...(authors.get(placeOf(change)) ?? []), step]);
+        const leaves = predicted.get(child) ?? new Map<string, string>();
+        predicted.set(child, leaves);
+        if (path === "" && seen === undefined) dropped.add(child);
+        else if (seen === undefined) leaves.delete(path);
+        else if (path !== "") leaves.set(path, seen);
+      }
+    }
+    for (const child of dropped) predicted.delete(child);
+    return noise.unmasked(differences(predicted, noise.view(fresh))).flatMap((mismatch) => {
+      const [step, ...others] = authors.get(placeOf(mismatch)) ?? [];
+      // What several edits change, such as a digest or a list of arguments, cannot be predicted.
+      return others.length > 0 && mismatch.path !== ""
+        ? []
+        : [{ ...mismatch, step: others.length > 0 ? undefined : step }];
+    });
+  }
+
+  async #compare(batch: Step[]): Promise<void> {
+    const run = this.#run;
+    const { lab, ledger } = run;
+    const state = stateOf(batch);
+    const isStuck = (now: Observation): boolean =>
+      blockage(run, now) !== undefined && !blockage(run, (batch[0] as Step).start);
+    const agrees = (now: Observation): boolean => this.#mismatches(batch, now).length === 0 && !isStuck(now);
+    let fresh: Observation;
+    try {
+      fresh = await inCase(lab, async (one) => {
+        await one.apply(state, batch.length === 1 ? batch[0]?.field : undefined);
+        const isQuiet = batch.every((step) => this.#delta(step).length === 0);
+        const settled = await one.observe("slow", isQuiet ? undefined : agrees);
+        if (isQuiet || isStuck(settled)) return settled;
+        const isFirst = batch.some(({ field, value }) => value === field.values[0]);
+        const rested = await one.observe(isFirst ? Math.min(Math.max(REST_MS, 1.25 * lab.periodMs), MOST_REST_MS) : 0);
+        if (lateWrites(run, rested, one.trace.lastNews).length > 0) this.restless.push(batch);
+        return rested;
+      });
+    } catch (error) {
+      if (!(error instanceof Refused || error instanceof Deadly)) throw error;
+      return this.#split(batch);
+    }
+    const text = textOf(fresh);
+    for (const { field, value, start } of batch) {
+      if (tokensIn(value).some((token) => text.includes(token) && !textOf(start).includes(token)))
+        this.effective.add(field.name);
+    }
+    if (isStuck(fresh)) return this.#split(batch);
+    if (
+      batch.length > 1 &&
+      this.#mismatches(batch, fresh).some(({ expected, seen, path }) => path === "" || (expected && seen))
+    ) {
+      lab.noise.learn(fresh, await created(lab, state, "slow"));
+    }
+    const mismatches = this.#mismatches(batch, fresh);
+    const named = (mismatch: Difference & { step?: Step }): Step | undefined =>
+      batch.find(({ value }) =>
+        tokensIn(value).some((token) => `${mismatch.child} ${mismatch.path} ${mismatch.seen}`.includes(token)),
+      ) ?? mismatch.step;
+    const blamed = new Set(mismatches.map(named));
+    const rest = batch.filter((step) => !blamed.has(step));
+    this.suspects.push(...batch.filter((step) => blamed.has(step)));
+    if (!blamed.has(undefined)) for (const step of rest) ledger.mark(placeOfStep(step), "pass");
+    else if (rest.length === batch.length) this.#split(batch);
+    else if (rest.length > 0) run.pool.add(this.#task(rest));
+  }
+}

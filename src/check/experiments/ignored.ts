@@ -1,0 +1,145 @@
+/** Fields that reach nothing: not on an edit, not at creation, and not with the siblings and switches that might wake them. */
+import { equal } from "../../schema/json.js";
+import { formatPath, isWithin, withValueAt } from "../../schema/path.js";
+import { baseKey, type Field } from "../inputs/fields.js";
+import { tokensIn } from "../inputs/seeds.js";
+import { created } from "../lab/case.js";
+import type { Task } from "../lab/pool.js";
+import { textOf } from "../observe/observation.js";
+import { reasonIn } from "../observe/status.js";
+import { batchesOf, halves, stateOf } from "./fresh.js";
+import { sampleBlockage } from "./learn.js";
+import { blockage, groupedBy, type Run, type Step, shown, taskAt } from "./run.js";
+import { hadEffect } from "./walk.js";
+
+const at = (field: Field) => ({ field: field.name, experiment: "effect" as const });
+const isForward = ({ start, after }: Step): boolean => !equal(start.state, after.state);
+
+/** Whether status shows the value, other than in a copy of the spec. */
+function inStatus({ after, value }: Step): boolean {
+  const text = JSON.stringify(after.parent?.status ?? {}, (key, item) =>
+    /last|spec|applied/i.test(key) || typeof item === "bigint" ? undefined : item,
+  );
+  return tokensIn(value).some((token) => text.includes(token));
+}
+
+export class Ignored {
+  readonly #run: Run;
+  readonly #confirmed: Step[] = [];
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  /** `effective` names the fields that other experiments have seen to count. */
+  tasks(effective: ReadonlySet<string>, unreached: ReadonlyMap<Field, string>): Task[] {
+    const run = this.#run;
+    const { ledger } = run;
+    const quiet: Step[] = [];
+    for (const steps of groupedBy(run.steps.filter(isForward), ({ field }) => field.name)) {
+      const { field } = steps[0] as Step;
+      const first = steps.find((step) => step.experiment === "set" || step.experiment === "change");
+      if (field.role === "block" || !first) continue;
+      const reason = steps.map(({ after, before }) => reasonIn(after, before, field.path)).find(Boolean);
+      const blocked = steps
+        .filter((step) => step.field.context !== "siblings")
+        .map(({ after }) => blockage(run, after))
+        .find(Boolean);
+      const untried = [...unreached].find(([other]) => other.name === field.name && other.context !== "siblings")?.[1];
+      const open = blocked ?? untried ?? sampleBlockage(run.baseline);
+      const faulty = ledger.has(["create-only", "immutable-stuck", "crash-on-input", "not-removed"], field.name);
+      if (faulty || effective.has(field.name) || steps.some((step) => hadEffect(run, step) || inStatus(step)))
+        ledger.mark(at(field), "pass");
+      else if (reason) ledger.mark(at(field), "explained", reason);
+      else if (open) ledger.mark(at(field), "inconclusive", `it had no effect, but ${open}`);
+      else quiet.push(first);
+    }
+    return batchesOf(quiet, 40).map((batch) => this.#confirm(batch));
+  }
+
+  #confirm(batch: Step[]): Task {
+    const run = this.#run;
+    const { lab, ledger, pool } = run;
+    return {
+      abandon(reason) {
+        for (const { field } of batch)
+          ledger.mark(at(field), "inconclusive", `it had no effect, which was not confirmed: ${reason}`);
+      },
+      run: async () => {
+        const { start, field } = batch[0] as Step;
+        const fresh = await created(lab, stateOf(batch), "patient");
+        const blocked = blockage(run, fresh);
+        if (!blocked && lab.noise.between(start, fresh).length === 0) this.#confirmed.push(...batch);
+        else if (batch.length > 1) pool.add(...halves(batch).map((half) => this.#confirm(half)));
+        else ledger.mark(at(field), blocked ? "inconclusive" : "pass", blocked);
+      },
+    };
+  }
+
+  /** A block of which every field is ignored is reported once, by its own name. */
+  report(): void {
+    const { fields, ledger, commands } = this.#run;
+    const names = new Set(this.#confirmed.map(({ field }) => field.name));
+    for (const { field, value, after } of this.#confirmed) {
+      const blocks = field.path.map((_, i) => formatPath(field.path.slice(0, i + 1))).slice(1);
+      const below = (block: string): Field[] =>
+        fields.filter(({ name, role }) => role !== "block" && isWithin(name, block));
+      const name = blocks.find((block) => below(block).every((one) => names.has(one.name))) ?? field.name;
+      const which = name === field.name ? `${name} set to ${shown(value)}` : `${name}, with any of its fields set,`;
+      ledger.report(at(field), {
+        kind: "ignored-field",
+        field: name,
+        message: `${which} changes no child, at creation or later, and status does not say so.`,
+        reproduce: [...commands.create(after.state), `# no child differs from one made without ${field.name}`],
+      });
+    }
+  }
+}
+
+/** Labels and annotations that reach a child with the sample, and are dropped from that child once a switch is moved. */
+export function modeTasks(run: Run): Task[] {
+  const { lab, ledger, commands } = run;
+  const usable = run.steps.filter(
+    (step) => isForward(step) && !step.field.context && !blockage(run, step.after) && hadEffect(run, step),
+  );
+  const maps = usable.filter(
+    ({ field, value }) =>
+      field.role === "map" && value === field.values[0] && /(annotations|labels)$/i.test(field.name),
+  );
+  const holders = ({ start, after, value }: Step): string[] =>
+    lab.noise
+      .between(start, after)
+      .filter(({ path }) => tokensIn(value).some((token) => path.includes(token)))
+      .map(({ child }) => child);
+  const modes = usable.filter(
+    ({ field, value }) => field.role === "switch" && value !== undefined && value !== field.empty,
+  );
+  return modes.flatMap((mode) => {
+    const changed = new Set(lab.noise.between(mode.start, mode.after).map(({ child }) => child));
+    const stays = (child: string): boolean => changed.has(child) && lab.noise.view(mode.after).has(child);
+    const exposed = maps.filter((map) => baseKey(map.field) === baseKey(mode.field) && holders(map).some(stays));
+    const lost = async (steps: Step[], wait: "slow" | "patient"): Promise<Step[]> => {
+      const missing = (text: string): Step[] =>
+        steps.filter(({ value }) => !tokensIn(value).some((token) => text.includes(token)));
+      const parent = withValueAt(stateOf(steps).parent, mode.field.path, mode.value);
+      const fresh = await created(lab, { parent }, wait, (now) => missing(textOf(now)).length === 0);
+      return blockage(run, fresh)
+        ? []
+        : missing(textOf(fresh)).filter(({ field }) => !reasonIn(fresh, mode.after, field.path));
+    };
+    const task = taskAt(run, at(mode.field), async () => {
+      for (const map of await lost(exposed, "slow")) {
+        if ((await lost([map], "patient")).length === 0) continue;
+        const child = holders(map).filter(stays).sort()[0] as string;
+        const parent = withValueAt(map.after.state.parent, mode.field.path, mode.value);
+        ledger.report(at(map.field), {
+          kind: "ignored-field",
+          child,
+          message: `${map.field.name} reaches ${child}, but not when ${mode.field.name} is ${shown(mode.value)}, and status does not say so.`,
+          reproduce: [...commands.create({ parent }), commands.show(child)],
+        });
+      }
+    });
+    return exposed.length > 0 ? [task] : [];
+  });
+}

@@ -1,0 +1,57 @@
+/** Creates the sample twice, to learn the operator's pace, what is random in its children, and whether it is stuck. */
+import { isApiError } from "../../kube/errors.js";
+import type { KubeObject } from "../../schema/object.js";
+import { CannotCheckError } from "../kinds.js";
+import { inCase, Refused } from "../lab/case.js";
+import type { Lab } from "../lab/lab.js";
+import type { Observation } from "../observe/observation.js";
+import { unreadiness } from "../observe/status.js";
+import { childrenOf } from "./run.js";
+
+const FIRST_WRITE_LIMIT_MS = 30_000;
+/** A shorter gap in the first create is put down to cold caches. */
+const REAL_STEP_MS = 1500;
+const MOST_PAUSE_MS = 1500;
+
+async function first(lab: Lab, parent: KubeObject): Promise<Observation> {
+  return inCase(lab, async (one) => {
+    await one.apply({ parent }).catch((error) => {
+      if (!(error instanceof Refused || isApiError(error))) throw error;
+      throw new CannotCheckError(`The API server refused the sample: ${error.message}`);
+    });
+    const acted = ({ writes, refused }: Observation): boolean => writes.length + refused.length > 0;
+    if (!lab.parts.config.outside && !acted(await one.observe(Math.min(FIRST_WRITE_LIMIT_MS, 3 * lab.idleMs), acted))) {
+      const where = `${parent.kind} ${one.namespace}/${parent.metadata.name}`;
+      throw lab.failure(`The sample never settled: the operator wrote nothing for ${where}.`);
+    }
+    const observation = await one.observe(lab.idleMs);
+    if (!observation.settled) throw lab.failure("The sample never settled: the operator keeps making new changes.");
+    const times = one.trace.sinceChange;
+    const period = Math.max(0, ...times.slice(1).map((time, i) => time - (times[i] as number)));
+    const isPeriodic = (times.at(-1) ?? 0) - (times[0] ?? 0) > lab.idleMs / 3;
+    lab.periodMs = isPeriodic ? period : 0;
+    lab.stepMs = one.trace.longestGap;
+    return observation;
+  });
+}
+
+export async function learn(lab: Lab, parent: KubeObject): Promise<{ baseline: Observation; twin: Observation }> {
+  const baseline = await first(lab, parent);
+  const twin = await inCase(lab, async (one) => {
+    await one.apply({ parent });
+    const observation = await one.observe("slow");
+    lab.stepMs = Math.max(one.trace.longestGap, lab.stepMs > REAL_STEP_MS ? lab.stepMs : 0);
+    lab.parts.traffic.pauseMs = Math.min(1.1 * one.trace.longestGap, MOST_PAUSE_MS);
+    return observation;
+  });
+  lab.noise.learn(baseline, twin);
+  lab.learning = false;
+  return { baseline, twin };
+}
+
+/** Why the operator does not finish even the sample. What it would do afterwards is then unknown. */
+export function sampleBlockage(baseline: Observation): string | undefined {
+  const hasOutput = childrenOf(baseline).length > 0 || baseline.children.some(({ role }) => role !== "child");
+  const refusal = baseline.refused[0] && `the API server refuses the operator's write: ${baseline.refused[0]}`;
+  return refusal ?? unreadiness(baseline) ?? (hasOutput ? undefined : "the operator creates nothing for the sample");
+}

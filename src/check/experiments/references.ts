@@ -1,0 +1,95 @@
+/** Edits each referenced object, and creates it late, with no touch to the parent. */
+import { isApiError } from "../../kube/errors.js";
+import { equal } from "../../schema/json.js";
+import type { KubeObject } from "../../schema/object.js";
+import { formatPath, getAt, leavesOf } from "../../schema/path.js";
+import { fieldsOf, withField } from "../inputs/fields.js";
+import { holdsData, withOtherData } from "../inputs/references.js";
+import { schemaOf } from "../inputs/subject.js";
+import { Values } from "../inputs/values.js";
+import { Refused } from "../lab/case.js";
+import type { Task } from "../lab/pool.js";
+import { nameOf, type State } from "../observe/observation.js";
+import { reasonIn } from "../observe/status.js";
+import type { Place } from "../report/ledger.js";
+import { blockage, groupedBy, mainChild, type Run, taskAt } from "./run.js";
+import { tryTransition } from "./transition.js";
+import { confirmUnrolled, unrolled } from "./workloads.js";
+
+export interface Reference {
+  object: KubeObject;
+  state: State;
+  /** The field that names it. */
+  field: string | undefined;
+}
+
+export function referencesOf(run: Run, wanted: (field: string | undefined) => boolean): Reference[] {
+  const { supports, references } = run.lab.parts;
+  const { state } = run.baseline;
+  const { metadata: _, ...settings } = state.parent;
+  const inSample = supports.map((object) => {
+    const leaf = leavesOf(settings).find(({ value }) => value === object.metadata.name);
+    const name = leaf && formatPath(leaf.path.map((segment) => (typeof segment === "number" ? 0 : segment)));
+    return { object, state, field: name?.replace(/\[0\]$/, "") };
+  });
+  const generated = run.steps.flatMap(({ field, value, after }) => {
+    const object = references.namedIn(value).find((one) => holdsData(one) || schemaOf(run.subject.crds, one));
+    return object && !blockage(run, after) && field.role !== "block"
+      ? [{ object, state: after.state, field: field.name }]
+      : [];
+  });
+  const known = new Set(inSample.map(({ field }) => field));
+  const first = groupedBy(generated, ({ field }) => field).map((group) => group[0] as Reference);
+  return [...inSample, ...first.filter(({ field }) => !known.has(field))].filter(({ field }) => wanted(field));
+}
+
+/** The object with other content, if we know how to make some. */
+function edited(run: Run, object: KubeObject): KubeObject | undefined {
+  if (holdsData(object)) return withOtherData(object, run.seed.for("edit"));
+  const schema = schemaOf(run.subject.crds, object);
+  const fields = schema ? fieldsOf(schema, object, new Values(object, run.lab.parts.references, run.seed), {}) : [];
+  const field = fields.find(
+    ({ role, path, values }) => role === "value" && values.length > 0 && getAt(object, path) !== undefined,
+  );
+  return field && withField(field, field.values[0]);
+}
+
+/** A field whose object is missed when it is absent counts as having an effect, and is added to `effective`. */
+export function referenceTasks(run: Run, references: readonly Reference[], effective: Set<string>): Task[] {
+  const { ledger, commands, lab } = run;
+  return references.flatMap(({ object, state, field }) => {
+    const place: Place = field ? { field, experiment: "reference" } : { experiment: "references" };
+    const name = nameOf(object);
+    const other = edited(run, object);
+    const attempt = async (from: State, to: State, what: string): Promise<void> => {
+      const outcome = await tryTransition(run, from, to).catch((error) => {
+        // The operator makes the object itself when it is missing, or the server has its own rules for it.
+        if (error instanceof Refused || isApiError(error, 409, 422)) return undefined;
+        throw error;
+      });
+      const { before, after, expected, differences = [] } = outcome ?? {};
+      const noticed =
+        before &&
+        expected &&
+        (blockage(run, before) || reasonIn(before, expected) || lab.noise.between(before, expected).length > 0);
+      if (field && (noticed || !outcome)) effective.add(field);
+      if (outcome?.verdict !== "error") ledger.mark(place, outcome?.verdict ?? "pass", outcome?.note);
+      else {
+        const child = mainChild(differences);
+        const reproduce = [...commands.create(from), ...commands.edit(from, to), commands.show(child)];
+        const message = `After ${name} is ${what}, ${child} is not what it would have been from the start.`;
+        return ledger.report(place, { kind: "missed-reference", child, message, differences, reproduce });
+      }
+      const pair: [KubeObject, KubeObject] | undefined =
+        to.replaced && other && holdsData(object) ? [object, other] : undefined;
+      if (to.replaced && before && after && unrolled(before, after, pair).length > 0)
+        await confirmUnrolled(run, place, field ?? null, from, to, pair);
+    };
+    const late = taskAt(run, place, () => attempt({ ...state, absent: [name] }, state, "created late"));
+    const edit =
+      other &&
+      !equal(other, object) &&
+      taskAt(run, place, () => attempt(state, { ...state, replaced: [other] }, "edited"));
+    return edit ? [edit, late] : [late];
+  });
+}

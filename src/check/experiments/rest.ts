@@ -1,0 +1,168 @@
+/** With nothing changing, does the operator write? And does starting it again change the children? */
+import { equal, stringifyJson } from "../../schema/json.js";
+import { formatPath, getAt, leavesOf } from "../../schema/path.js";
+import { Case, inCase } from "../lab/case.js";
+import type { Task } from "../lab/pool.js";
+import { type Difference, PRESENT } from "../observe/compare.js";
+import { settingsOf } from "../observe/flatten.js";
+import { nameOf, type Observation, type State } from "../observe/observation.js";
+import type { Write } from "../observe/trace.js";
+import type { Place } from "../report/ledger.js";
+import { blockage, childrenOf, chunked, groupedBy, mainChild, type Run, type Specimen, taskAt } from "./run.js";
+
+const AT_REST = { experiment: "quiet at rest" };
+const RESTART = { experiment: "restart" };
+const STRAGGLER_MS = 300;
+const MOST_WATCH_MS = 45_000;
+
+/** Writes well after the last news, to objects that the sample alone does not keep the operator writing. */
+export function lateWrites({ baseline, lab }: Run, { writes }: Observation, lastNews: number): Write[] {
+  const looping = new Set(baselineLoop(baseline, lab.idleMs).map(({ target }) => target));
+  return writes.filter(({ at, target }) => at > lastNews + STRAGGLER_MS && !looping.has(target));
+}
+
+/** The sample's writes in the time that it was watched at rest. */
+export function baselineLoop({ writes, at }: Observation, idleMs: number): Write[] {
+  return writes.filter((write) => write.at > at - idleMs + STRAGGLER_MS);
+}
+
+/** Watches a settled case. A loop writes one object at least twice, and is still at it in the second half. */
+export async function watchForLoop(run: Run, one: Case): Promise<{ target: string; text: string }[]> {
+  const { lab } = run;
+  const { at: from } = await one.observe("slow");
+  const watchMs = Math.max(lab.patienceMs, Math.min(2.3 * lab.periodMs, MOST_WATCH_MS));
+  const rested = await one.observe(Math.max(0, from - one.trace.lastNews) + watchMs);
+  // Retrying what fails is no loop.
+  if (rested.settled && blockage(run, rested)) return [];
+  return groupedBy(
+    rested.writes.filter(({ at }) => at > from),
+    ({ target }) => target,
+  )
+    .filter((writes) => writes.length > 1 && (writes.at(-1) as Write).at > (from + rested.at) / 2)
+    .map((writes) => {
+      const { target } = writes[0] as Write;
+      return {
+        target,
+        text: `${target} was written ${writes.length} times in ${Math.round((rested.at - from) / 1000)} s`,
+      };
+    });
+}
+
+export async function confirmLoop(run: Run, state: State, place: Place): Promise<boolean> {
+  const { lab, commands, ledger } = run;
+  const loops = await inCase(lab, async (one) => {
+    await one.apply(state);
+    return watchForLoop(run, one);
+  });
+  const known = place.field ? baselineLoop(run.baseline, lab.idleMs).map(({ target }) => target) : [];
+  const found = loops.filter(({ target }) => !known.includes(target));
+  for (const { target, text } of found) {
+    const child = target.replace("status of ", "");
+    const reproduce = [
+      ...commands.create(state),
+      "# the writes may be no-ops: look for them in the audit log",
+      commands.on("get", child, "--watch"),
+    ];
+    ledger.report(place, {
+      kind: "hot-loop",
+      child,
+      message: `With nothing changing, ${text}.`,
+      reproduce,
+      cause: `hot-loop with ${place.field ?? "the sample"}`,
+    });
+  }
+  return found.length > 0;
+}
+
+export function restTasks(run: Run): Task[] {
+  const { baseline, lab, ledger } = run;
+  return [
+    taskAt(run, AT_REST, async () => {
+      if (baselineLoop(baseline, lab.idleMs).length > 0) await confirmLoop(run, baseline.state, AT_REST);
+      ledger.mark(AT_REST, "pass");
+    }),
+  ];
+}
+
+/** Exact: order counts, and so do generated values. */
+function changes(before: Observation, after: Observation): Difference[] {
+  const busy = new Set(before.writes.filter(({ at }) => at > before.at - STRAGGLER_MS).map(({ target }) => target));
+  return childrenOf(before).flatMap((object): Difference[] => {
+    const child = nameOf(object).replaceAll(before.namespace, "default");
+    const later = childrenOf(after).find((other) => nameOf(other) === nameOf(object));
+    if (busy.has(nameOf(object))) return [];
+    if (later?.metadata.uid !== object.metadata.uid || !later)
+      return [{ child, path: "", expected: PRESENT, seen: later && "replaced" }];
+    const [a, b] = [settingsOf(object), settingsOf(later)];
+    const paths = new Map([...leavesOf(a), ...leavesOf(b)].map(({ path }) => [formatPath(path), path]));
+    return [...paths]
+      .filter(([, path]) => !equal(getAt(a, path), getAt(b, path)))
+      .map(([name, path]) => ({
+        child,
+        path: name,
+        expected: stringifyJson(getAt(a, path)),
+        seen: stringifyJson(getAt(b, path)),
+      }));
+  });
+}
+
+/** What a restart changes in each specimen, apart from what was changing anyway. */
+async function acrossRestart(run: Run, specimens: readonly Specimen[], confirming: boolean): Promise<Difference[][]> {
+  const { lab } = run;
+  const cases: Case[] = [];
+  try {
+    for (const { state } of specimens) {
+      cases.push(await Case.open(lab));
+      await cases.at(-1)?.apply(state);
+    }
+    const look = (wait: "slow" | "patient"): Promise<Observation[]> =>
+      Promise.all(cases.map((one) => one.observe(wait)));
+    const early = await look("slow");
+    const before = confirming ? await look("patient") : early;
+    for (const one of cases) one.stimulate();
+    await lab.start();
+    return (await look("slow")).map((after, i) => {
+      const moving = changes(early[i] as Observation, before[i] as Observation).map(({ child }) => child);
+      return changes(before[i] as Observation, after).filter(({ child }) => !moving.includes(child));
+    });
+  } finally {
+    if (!lab.parts.operator.crash) await Promise.all(cases.map((one) => one.close()));
+  }
+}
+
+/** Must run alone. */
+export function restartTask(run: Run, specimens: readonly Specimen[]): Task {
+  const { lab, ledger, commands } = run;
+  return taskAt(run, RESTART, async () => {
+    const reported = new Set<string>();
+    for (const chunk of chunked(specimens, lab.width).slice(0, 3)) {
+      const first = await acrossRestart(run, chunk, false);
+      const suspects = chunk.filter((_, i) => first[i]?.some(({ child }) => !reported.has(child)));
+      for (const [i, found] of (suspects.length > 0 ? await acrossRestart(run, suspects, true) : []).entries()) {
+        const { state, field } = suspects[i] as Specimen;
+        for (const differences of groupedBy(
+          found.filter(({ child }) => !reported.has(child)),
+          ({ child }) => child,
+        )) {
+          const child = mainChild(differences);
+          reported.add(child);
+          ledger.report(RESTART, {
+            kind: "restart-unstable",
+            field: field?.name ?? null,
+            child,
+            message: `Restarting the operator, with nothing else changed, changes ${child}.`,
+            differences,
+            cause: `restart-unstable with ${field?.name ?? "the sample"}`,
+            reproduce: [
+              ...commands.create(state),
+              commands.show(child),
+              "# restart the operator",
+              commands.show(child),
+            ],
+          });
+        }
+      }
+    }
+    ledger.mark(RESTART, "pass");
+  });
+}

@@ -1,0 +1,194 @@
+/** The central test, made from a clean state and with patience: does editing to a state give what creating it gives? */
+import { isApiError } from "../../kube/errors.js";
+import { isObject, type JsonObject, mergePatch, parseJson, stringifyJson } from "../../schema/json.js";
+import { type KubeObject, refOf } from "../../schema/object.js";
+import { getAt, parsePath, withValueAt } from "../../schema/path.js";
+import type { Field } from "../inputs/fields.js";
+import type { FaultKind } from "../kinds.js";
+import { created, inCase, Refused } from "../lab/case.js";
+import type { Task } from "../lab/pool.js";
+import { type Difference, placeOf } from "../observe/compare.js";
+import type { Observation, State } from "../observe/observation.js";
+import { reasonIn } from "../observe/status.js";
+import type { Cell } from "../report/types.js";
+import { blockage, childrenOf, groupedBy, isKept, mainChild, placeOfStep, type Run, type Step, shown } from "./run.js";
+
+const IMMUTABLE = /immutable|updates to .* are forbidden|may not change|cannot change|can not be less/i;
+
+export interface Outcome extends Cell {
+  /** What stayed different, where the verdict is `error`. */
+  differences: Difference[];
+  expected?: Observation;
+  before?: Observation;
+  after?: Observation;
+  /** The server's words, if the child cannot take the change. */
+  immutable?: string | undefined;
+}
+
+export function childNamed(run: Run, observation: Observation, name: string): KubeObject | undefined {
+  return childrenOf(observation).find((object) => run.lab.noise.nameOf(observation, object) === name);
+}
+
+/** Asks the server, in a dry run, whether the children could have been changed in place. */
+async function immutability(
+  run: Run,
+  expected: Observation,
+  after: Observation,
+  found: Difference[],
+): Promise<string | undefined> {
+  for (const group of groupedBy(found, ({ child }) => child)) {
+    const [wanted, live] = [expected, after].map((observation) => childNamed(run, observation, mainChild(group)));
+    if (!wanted || !live) continue;
+    const local = parseJson(stringifyJson(wanted).replaceAll(expected.namespace, after.namespace));
+    const paths = group.flatMap(({ path }) => /^(?!metadata)(spec\.\w+|\w+)/.exec(path)?.[1] ?? []).map(parsePath);
+    const patch = mergePatch(
+      live,
+      paths.reduce<JsonObject>((object, path) => withValueAt(object, path, getAt(local, path)), live),
+    );
+    try {
+      if (patch) await run.lab.api.patch(refOf(live), patch, { dryRun: true });
+    } catch (error) {
+      if (!isApiError(error)) throw error;
+      if (IMMUTABLE.test(error.message)) return error.message;
+    }
+  }
+  return undefined;
+}
+
+export async function tryTransition(run: Run, from: State, to: State, field?: Field): Promise<Outcome> {
+  const { lab, baseline } = run;
+  const stuck = (observation: Observation): Outcome | undefined => {
+    const blocked = blockage(run, observation);
+    const reason = blocked && reasonIn(observation, baseline, field?.path);
+    return blocked
+      ? { verdict: reason ? "explained" : "inconclusive", note: reason ?? blocked, differences: [] }
+      : undefined;
+  };
+  const expected = await inCase(lab, async (one) => {
+    await one.apply(to, field);
+    const first = await one.observe("slow");
+    return blockage(run, first) && first.refused.length === 0
+      ? one.observe("patient", (now) => stuck(now)?.verdict !== "inconclusive")
+      : first;
+  });
+  const early = stuck(expected);
+  if (early) return early;
+  const between = (model: Observation, now: Observation): Difference[] =>
+    lab.noise.between(model, now).filter(({ child, path, seen }) => {
+      const leftover = path === "" && seen ? childNamed(run, now, child) : undefined;
+      return !leftover || !isKept(leftover);
+    });
+  const edited = await inCase(lab, async (one) => {
+    await one.apply(from, field);
+    const before = await one.observe("slow");
+    await one.apply(to, field);
+    const after = await one.observe("patient", (now) => between(expected, now).length === 0 && !blockage(run, now));
+    const refusal = after.refused.find((message) => !expected.refused.includes(message));
+    return {
+      before,
+      after,
+      immutable: refusal ?? (await immutability(run, expected, after, between(expected, after))),
+    };
+  });
+  const { before, after } = edited;
+  const result = { ...edited, expected, differences: [] };
+  if (between(expected, after).length === 0) return { ...result, verdict: "pass" };
+  const reason = reasonIn(after, before, field?.path);
+  if (reason) return { ...result, verdict: "explained", note: reason };
+  // A second create tells noise from fault. If the edit made something new, the first may just have been seen too soon.
+  const moved = new Set(lab.noise.between(before, after).map(placeOf));
+  const wait = between(expected, after).some((difference) => moved.has(placeOf(difference))) ? "patient" : "slow";
+  const twin = await created(
+    lab,
+    to,
+    wait,
+    wait === "slow" ? undefined : (now) => between(now, after).length === 0,
+    field,
+  );
+  lab.noise.learn(expected, twin);
+  const unsteady = new Set(lab.noise.between(expected, twin).map(placeOf));
+  const differences = between(twin, after).filter((difference) => !unsteady.has(placeOf(difference)));
+  return { ...result, differences, verdict: differences.length > 0 ? "error" : "pass" };
+}
+
+function isSubset(part: unknown, whole: unknown): boolean {
+  if (Array.isArray(part) && Array.isArray(whole)) return part.length < whole.length;
+  return isObject(part) && isObject(whole) && Object.keys(part).length < Object.keys(whole).length;
+}
+
+function report(run: Run, step: Step, { differences, immutable, before, after }: Outcome): void {
+  const { field, value, experiment } = step;
+  const [from, to] = [step.before.state, step.after.state];
+  const previous = getAt(from.parent, field.path);
+  const edit =
+    value === undefined ? `After ${field.name} is unset` : `After ${field.name} is edited to ${shown(value)}`;
+  const file = (kind: FaultKind, found: Difference[], says: (child: string) => string): void => {
+    if (found.length === 0) return;
+    const child = mainChild(found);
+    const reproduce = [...run.commands.create(from), ...run.commands.edit(from, to), run.commands.show(child)];
+    run.ledger.report(placeOfStep(step), {
+      kind,
+      child,
+      message: `${edit}, ${says(child)}`,
+      differences: found,
+      reproduce,
+    });
+  };
+  if (immutable) {
+    const culprit = differences.filter(
+      ({ child }) => immutable.includes(`"${child.split(" ")[1]}"`) && immutable.startsWith(`${child.split(" ")[0]}`),
+    );
+    file(
+      "immutable-stuck",
+      culprit.length > 0 ? culprit : differences,
+      (child) => `${child} cannot be changed in place, and status does not say so: ${shown(immutable)}`,
+    );
+    return;
+  }
+  const orphans = differences.filter(({ path, seen }) => path === "" && seen);
+  file("orphan", orphans, (child) => `${child} stays, though creating that spec does not make it.`);
+  const rest = differences.filter((difference) => !orphans.includes(difference));
+  const moved = before && after && run.lab.noise.between(before, after).length > 0;
+  const onlyLeftovers = rest.every(
+    ({ expected, seen }) => expected === undefined || (seen?.length ?? 0) > expected.length,
+  );
+  const removes =
+    value === undefined || (experiment === "empty" && previous !== undefined && typeof value !== "number");
+  if (
+    removes ||
+    (previous !== undefined && rest.every(({ expected }) => expected === undefined)) ||
+    (isSubset(value, previous) && moved && onlyLeftovers)
+  ) {
+    file("not-removed", rest, (child) => `${child} keeps what the earlier value put there.`);
+  } else file("create-only", rest, (child) => `${child} is not what creating that spec gives.`);
+}
+
+/** One task for each field. Once an edit of a field is found not to land, its other edits add nothing. */
+export function confirmations(run: Run, suspects: readonly Step[]): Task[] {
+  const { ledger } = run;
+  const ordered = run.steps.filter((step) => suspects.includes(step));
+  return groupedBy(ordered, ({ field }) => field.name).map((left) => ({
+    async run() {
+      for (let step = left[0]; step; left.shift(), step = left[0]) {
+        const { field, before, after, value } = step;
+        const known: FaultKind[] = [
+          "create-only",
+          "immutable-stuck",
+          ...(value === undefined ? (["not-removed"] as const) : []),
+        ];
+        if (ledger.has(known, field.name)) continue;
+        const outcome = await tryTransition(run, before.state, after.state, field).catch((error): Outcome => {
+          if (error instanceof Refused) return { verdict: "refused", note: error.message, differences: [] };
+          throw error;
+        });
+        if (outcome.verdict === "error") report(run, step, outcome);
+        else if (outcome.verdict !== "inconclusive" || !field.context)
+          ledger.mark(placeOfStep(step), outcome.verdict, outcome.note);
+      }
+    },
+    abandon(reason) {
+      for (const step of left)
+        ledger.mark(placeOfStep(step), "inconclusive", `suspected, and not confirmed: ${reason}`);
+    },
+  }));
+}

@@ -1,0 +1,174 @@
+/**
+ * Sets, changes, unsets and empties each field in turn, in a case that is used again as long as it comes back to where
+ * it started. Edits are never batched: one field that triggers an update would carry another that cannot.
+ */
+import { equal } from "../../schema/json.js";
+import { getAt } from "../../schema/path.js";
+import { otherContexts } from "../inputs/contexts.js";
+import { baseKey, type Field, withField } from "../inputs/fields.js";
+import { tokensIn } from "../inputs/seeds.js";
+import { type Case, Deadly, inCase, Refused } from "../lab/case.js";
+import { NO_TIME, type Task } from "../lab/pool.js";
+import { type Difference, differences } from "../observe/compare.js";
+import { type Observation, textOf } from "../observe/observation.js";
+import { reasonIn } from "../observe/status.js";
+import type { Experiment } from "../report/types.js";
+import { blockage, chunked, groupedBy, placeOfStep, type Run, type Step } from "./run.js";
+
+const MOST_FIELDS_PER_CASE = 12;
+
+/** Whether the edit changed anything at all, noise included: within one case, what is random stays put. */
+export function hadEffect({ lab }: Run, { start, before, after, value }: Step): boolean {
+  const everything = (observation: Observation) => lab.noise.viewOf(observation, () => true);
+  if (differences(everything(before), everything(after)).length > 0) return true;
+  if (after.commands.some((command) => !start.commands.includes(command))) return true;
+  const text = textOf(after);
+  return tokensIn(value).some((token) => text.includes(token) && !textOf(before).includes(token));
+}
+
+export class Walk {
+  /** What differed between two creates of one spec, and may have leaked from another parent. */
+  readonly unstable: Difference[] = [];
+  /** Fields whose base could not be had, and why. */
+  readonly unreached = new Map<Field, string>();
+  readonly #run: Run;
+  readonly #starts = new Map<string, Observation>();
+  readonly #contexts = new Map<string, Field[]>();
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  /** Fields of an operator's own come first, in case the budget runs out. */
+  tasks(fields: readonly Field[]): Task[] {
+    const { width } = this.#run.lab;
+    const size = Math.min(Math.ceil(fields.length / width / 2), MOST_FIELDS_PER_CASE);
+    const rank = ({ role }: Field): number => ["map", "switch", "value", "block", "core"].indexOf(role);
+    const ordered = fields.toSorted((a, b) => rank(a) - rank(b) || a.path.length - b.path.length);
+    const chunks = groupedBy(ordered, baseKey).flatMap((group) => chunked(group, size));
+    return chunks.sort((a, b) => rank(a[0] as Field) - rank(b[0] as Field)).map((chunk) => this.#task(chunk));
+  }
+
+  #task(left: Field[]): Task {
+    const { lab, ledger } = this.#run;
+    return {
+      weight: left.length,
+      abandon: (reason) => {
+        for (const field of left) {
+          if (reason === NO_TIME) ledger.skip(field.name, reason);
+          this.unreached.set(field, reason);
+        }
+      },
+      run: async () => {
+        while (left.length > 0) await inCase(lab, (one) => this.#walkUntilDirty(one, left));
+      },
+    };
+  }
+
+  async #walkUntilDirty(one: Case, left: Field[]): Promise<void> {
+    const run = this.#run;
+    const start = await this.#start(one, left[0] as Field);
+    if (typeof start === "string") {
+      for (const field of left.splice(0)) {
+        this.unreached.set(field, start);
+        this.#tryElsewhere(field);
+      }
+      return;
+    }
+    for (let now = start; left.length > 0; ) {
+      const field = left[0] as Field;
+      const steps = await this.#walkField(one, field, start, now);
+      left.shift();
+      run.steps.push(...steps);
+      const worked = steps.some(
+        (step) => step.value !== undefined && !blockage(run, step.after) && hadEffect(run, step),
+      );
+      if (!worked && field.role !== "block") this.#tryElsewhere(field);
+      now = steps.at(-1)?.after ?? now;
+      if (!this.#isBack(start, now)) return;
+    }
+  }
+
+  /** The base, created; or why it cannot be. */
+  async #start(one: Case, field: Field): Promise<Observation | string> {
+    const run = this.#run;
+    const { noise } = run.lab;
+    try {
+      await one.apply({ parent: field.base });
+    } catch (error) {
+      if (error instanceof Deadly) return "the siblings that it needs kill the operator";
+      if (!(error instanceof Refused)) throw error;
+      run.ledger.mark({ field: field.name, experiment: "set" }, "refused", error.message);
+      return `the API server refuses the siblings that it needs: ${error.message}`;
+    }
+    const known = equal(field.base, run.baseline.state.parent) ? run.baseline : this.#starts.get(baseKey(field));
+    const start = await one.observe(
+      "slow",
+      known && ((now) => noise.between(known, now).length === 0 && !blockage(run, now)),
+    );
+    if (known) {
+      noise.learn(known, start);
+      const unstable = noise.between(known, start).filter(({ path }) => path !== "");
+      this.unstable.push(...unstable);
+      noise.mask(unstable);
+    } else this.#starts.set(baseKey(field), start);
+    return start;
+  }
+
+  #isBack(start: Observation, now: Observation): boolean {
+    const run = this.#run;
+    const recovered = !blockage(run, now) || blockage(run, start) !== undefined;
+    return equal(now.state, start.state) && run.lab.noise.between(start, now).length === 0 && recovered;
+  }
+
+  async #walkField(one: Case, field: Field, start: Observation, first: Observation): Promise<Step[]> {
+    const run = this.#run;
+    const steps: Step[] = [];
+    const original = getAt(field.base, field.path);
+    const now = (): Observation => steps.at(-1)?.after ?? first;
+    const edit = async (experiment: Experiment, value: unknown, back = false): Promise<void> => {
+      const state = back ? start.state : { parent: withField(field, value) };
+      if (equal(state, now().state)) return;
+      const step = { field, experiment, value, start, before: now(), after: now() };
+      try {
+        await one.apply(state, field);
+      } catch (error) {
+        if (error instanceof Refused) run.ledger.mark(placeOfStep(step), "refused", error.message);
+        else if (!(error instanceof Deadly)) throw error;
+        return;
+      }
+      const expectsNothing = experiment === "empty" && original === undefined;
+      const isDone = (after: Observation): boolean =>
+        back
+          ? this.#isBack(start, after)
+          : !blockage(run, after) && (expectsNothing || hadEffect(run, { ...step, after }));
+      const answered = (after: Observation): boolean =>
+        isDone(after) || reasonIn(after, step.before, field.path) !== undefined;
+      steps.push({ ...step, after: await one.observe("slow", back ? isDone : answered) });
+    };
+    const goBack = (): Promise<void> => edit(original === undefined ? "unset" : "change", original, true);
+    for (const [index, value] of field.values.entries()) {
+      await edit(index === 0 && original === undefined ? "set" : "change", value);
+      // A second value in a second context would show no more than the first.
+      if (field.context && field.role !== "switch" && !steps.some((step) => hadEffect(run, step))) break;
+    }
+    await goBack();
+    for (const [experiment, value, wanted] of [
+      ["unset", undefined, field.removable],
+      ["empty", field.empty, field.empty !== undefined],
+    ] as const) {
+      if (!wanted || !this.#isBack(start, now())) continue;
+      await edit(experiment, value);
+      await goBack();
+    }
+    return steps;
+  }
+
+  #tryElsewhere(field: Field): void {
+    const { fields, pool, baseline } = this.#run;
+    const others = this.#contexts.get(field.name) ?? otherContexts(field, fields, baseline.state.parent);
+    this.#contexts.set(field.name, others);
+    const next = others.shift();
+    if (next) pool.add(this.#task([next]));
+  }
+}

@@ -1,0 +1,78 @@
+/** Where else to try a field that did nothing: the schema does not say which other fields wake it. */
+import { equal, isObject } from "../../schema/json.js";
+import type { KubeObject } from "../../schema/object.js";
+import { formatPath, getAt, isWithin, type Path, withValueAt } from "../../schema/path.js";
+import type { Field } from "./fields.js";
+import { phraseOf, wordsOf } from "./schema.js";
+
+const FILLER = new Set(["spec", "is", "use", "enable", "enabled", "disable", "disabled", "type", "mode", "name"]);
+const MOST_CONTEXTS = 4;
+
+const wordsIn = (path: Path): string[] =>
+  path.flatMap((segment) => (typeof segment === "string" ? wordsOf(segment) : [])).filter((word) => !FILLER.has(word));
+const blockOf = (field: Field): string => formatPath(field.path.slice(0, -1));
+
+/** `nginx_timeout` may wait for `is_nginx: true`, and `route_host` for `type: route`. */
+function switchedOn(field: Field, all: readonly Field[]): KubeObject[] {
+  return all.flatMap((other) => {
+    if (other.role !== "switch" || other.name === field.name || !isWithin(field.name, blockOf(other))) return [];
+    const words = wordsIn(field.path.slice(other.path.length - 1));
+    const named = (text: string): boolean => {
+      const squeezed = wordsOf(text).join("");
+      return words.some((word) => word === squeezed) || (squeezed.length > 3 && words.join("").includes(squeezed));
+    };
+    const on = !/^(disable|skip|no)\b/.test(phraseOf(other.path));
+    const mentioned = new RegExp(`\\b${`${other.path.at(-1)}`.replace(/\W/g, ".")}\\b`).test(
+      field.schema.description ?? "",
+    );
+    const related = mentioned || wordsIn(other.path.slice(-1)).some((word) => words.includes(word));
+    const wakes = (value: unknown): boolean =>
+      typeof value === "string" ? mentioned || named(value) : related && value === on;
+    return other.values.filter(wakes).map((value) => withValueAt(field.base, other.path, value));
+  });
+}
+
+/** The field's block with every plain sibling set, as `role` may count only together with `path`. */
+function filled(field: Field, all: readonly Field[], depth: number): KubeObject {
+  const block = field.path.slice(0, depth);
+  const first = wordsIn(field.path.slice(depth))[0];
+  const siblings = all.filter((other) => {
+    if (other.name === field.name || !isWithin(other.name, formatPath(block)) || other.unusable) return false;
+    const plain = other.role === "value" && other.path.length === depth + 1;
+    // The top of a spec is too wide to fill; there, a shared first word makes a block.
+    return plain && !isWithin(field.name, other.name) && (depth > 1 || wordsIn(other.path.slice(depth))[0] === first);
+  });
+  return siblings.reduce(
+    (base, { path, values }) => (getAt(base, path) === undefined ? withValueAt(base, path, values[0]) : base),
+    field.base,
+  );
+}
+
+/** The field without the sample's choice among alternatives, such as `storage.disk` without `storage.redis`. */
+function alone(field: Field, sample: KubeObject): KubeObject {
+  const depth = field.path.findIndex((_, i) => getAt(sample, field.path.slice(0, i + 1)) === undefined);
+  const block = field.path.slice(0, depth);
+  const chosen = getAt(sample, block);
+  if (depth < 2 || !isObject(chosen) || Object.keys(chosen).length > 2) return field.base;
+  return Object.keys(chosen).reduce((base, key) => withValueAt(base, [...block, key], undefined), field.base);
+}
+
+/** The same field with other bases, the likeliest first. */
+export function otherContexts(field: Field, all: readonly Field[], sample: KubeObject): Field[] {
+  const depths = field.path.map((_, i) => i).filter((i) => i > 0 && typeof field.path[i] === "string");
+  const fuller: KubeObject[] = [];
+  for (const depth of depths.reverse())
+    fuller.push(filled({ ...field, base: fuller.at(-1) ?? field.base }, all, depth));
+  const switched = switchedOn(field, all);
+  const bases = [...switched, ...fuller, alone(field, sample)];
+  return bases
+    .filter((base, i) => !equal(base, field.base) && bases.findIndex((other) => equal(other, base)) === i)
+    .slice(0, MOST_CONTEXTS)
+    .map((base) => ({
+      ...field,
+      base,
+      context: switched.includes(base) ? "switch" : "siblings",
+      empty: undefined,
+      removable: false,
+    }));
+}

@@ -1,0 +1,34 @@
+/** The ways in which an edit fails to arrive, and what should have happened. */
+export const FAULT_KINDS = {
+  "not-removed": "Removing a value should leave the child as if it had never been set.",
+  "create-only": "Editing to a spec should give the same children as creating with it.",
+  "ignored-field": "A value should have an effect, or status should say that it has none.",
+  "immutable-stuck": "A child that cannot change in place should be replaced, or status should say so.",
+  orphan: "A child that is no longer wanted should be deleted.",
+  "missed-reference": "A change to a referenced object should reach the children with no touch to the parent.",
+  "drift-unrepaired": "A deleted or altered child should be restored with no edit to the parent.",
+  "hot-loop": "While nothing changes, nothing should be written.",
+  "reverts-others": "What someone else added to a child should stay.",
+  "restart-unstable": "Restarting the operator should leave the children untouched.",
+  "stuck-deletion": "Deletion should finish without its dependencies, or status should say what it waits for.",
+  "stale-status": "Status should name the generation that it describes, and keep up with it.",
+  "config-not-rolled": "Pods should be replaced when settings that they read at start change.",
+  "blocked-recovery": "The newest spec should be applied even while the pods are unready.",
+  "deletes-unowned": "An object that the operator does not own should be left alone.",
+  "crash-on-input": "A value that the schema allows should not end the process.",
+} as const;
+
+export type FaultKind = keyof typeof FAULT_KINDS;
+export type Severity = "error" | "warning";
+
+/** These can be by design in ways that API objects do not show. */
+const WARNINGS: readonly FaultKind[] = ["ignored-field", "config-not-rolled", "reverts-others"];
+
+export function severityOf(kind: FaultKind): Severity {
+  return WARNINGS.includes(kind) ? "warning" : "error";
+}
+
+/** The check could not be made at all: exit status 2. */
+export class CannotCheckError extends Error {
+  override readonly name = "CannotCheckError";
+}

@@ -1,0 +1,131 @@
+/** The control plane, the operator, and what has been learnt of it. */
+import type { ControlPlane } from "../../cluster/types.js";
+import type { ApiResource, KubeApi } from "../../kube/api.js";
+import type { KubeObject } from "../../schema/object.js";
+import type { Config } from "../config.js";
+import type { References } from "../inputs/references.js";
+import { CannotCheckError } from "../kinds.js";
+import { Noise } from "../observe/compare.js";
+import type { Operator } from "../observe/operator.js";
+import type { Traffic } from "../observe/traffic.js";
+import type { Case } from "./case.js";
+
+export interface LabParts {
+  plane: ControlPlane;
+  operator: Operator;
+  traffic: Traffic;
+  config: Config;
+  references: References;
+  parentType: ApiResource;
+  /** The sample's supporting objects, of which each case gets a copy. */
+  supports: readonly KubeObject[];
+  /** Namespaces in which pods do not become ready. */
+  failing: Set<string>;
+  /** The environment of the `outside` command. */
+  env: NodeJS.ProcessEnv;
+}
+
+/** The operator died, and every case in flight with it. */
+export class OperatorDied extends Error {}
+export class OutOfTime extends Error {}
+
+const START_LIMIT_MS = 120_000;
+/** An operator that is talking but has not asked for our kind by then may do so only on demand. */
+const LAZY_START_MS = 15_000;
+const PATIENCE_MS = { sideBySide: 12_000, inTurn: 4000, most: 45_000 };
+
+export class Lab {
+  readonly noise = new Noise();
+  readonly open = new Set<Case>();
+  /** Digests of the states that are known to kill the operator. */
+  readonly deadly = new Set<string>();
+  /** Names of the cluster-wide objects that references have needed. */
+  readonly shared = new Set<string>();
+  /** The only namespace that the operator watches, if it has one. */
+  onlyNamespace: string | undefined;
+  /** The longest that the operator was seen to wait between two steps. */
+  stepMs = 0;
+  /** How often it looks at a parent with no cause; 0 if it was not seen to. */
+  periodMs = 0;
+  watches = true;
+  /** Until the sample has run alone, nobody knows whether cases would collide. */
+  learning = true;
+  deadline = Number.POSITIVE_INFINITY;
+  casesOpened = 0;
+
+  constructor(readonly parts: LabParts) {
+    const { operator, traffic } = parts;
+    operator.onLine = (line) => traffic.recordLog(line);
+    traffic.interruption = () => {
+      if (operator.crash) return new OperatorDied(operator.crash);
+      return Date.now() > this.deadline ? new OutOfTime() : undefined;
+    };
+  }
+
+  get api(): KubeApi {
+    return this.parts.plane.api;
+  }
+
+  /** Why cases cannot run side by side. */
+  get whyInTurn(): string | undefined {
+    const { parentType, config, traffic } = this.parts;
+    if (this.onlyNamespace) return `the operator watches only the namespace ${this.onlyNamespace}`;
+    if (!parentType.namespaced) return `${parentType.kind} is cluster-scoped`;
+    if (config.outside) return "outside state is shared";
+    if (traffic.sharedChild) return `every case would share ${traffic.sharedChild}`;
+    return config.cases === 1 ? "the config asks for it" : undefined;
+  }
+
+  get width(): number {
+    return this.learning || this.whyInTurn ? 1 : this.parts.config.cases;
+  }
+
+  /** The silence that covers the operator's own waits between steps. */
+  get slowMs(): number {
+    const polling = this.watches ? 0 : this.periodMs;
+    return Math.max(2 * this.parts.traffic.calmMs, 1.3 * Math.max(this.stepMs, polling) + 200);
+  }
+
+  /** The silence after which something that has not happened is taken not to be coming. */
+  get patienceMs(): number {
+    const usual = this.whyInTurn ? PATIENCE_MS.inTurn : PATIENCE_MS.sideBySide;
+    const learnt = Math.min(Math.max(1.25 * this.periodMs, 2 * this.slowMs), PATIENCE_MS.most);
+    return Math.max(this.parts.config.patience ?? usual, learnt);
+  }
+
+  /** How long the sample is watched at rest, to see periodic work. */
+  get idleMs(): number {
+    return this.parts.config.patience ?? PATIENCE_MS.sideBySide;
+  }
+
+  /** Starts the operator, or starts it again, and waits until it has read what exists. */
+  async start(): Promise<void> {
+    const { operator, traffic, parentType } = this.parts;
+    await operator.stop();
+    // Otherwise the new process waits for the old one's lease to run out.
+    for (const lease of traffic.leases.values()) {
+      await this.api.delete({ apiVersion: "coordination.k8s.io/v1", kind: "Lease", ...lease });
+    }
+    traffic.stimulate(traffic.own);
+    traffic.takeListings();
+    operator.start();
+    const started = Date.now();
+    const listings = [];
+    while (listings.length === 0 && !(traffic.own.served && Date.now() - started > LAZY_START_MS)) {
+      if (Date.now() - started > START_LIMIT_MS)
+        throw this.failure("The operator made no request in two minutes. Does it read KUBECONFIG?");
+      await traffic.settle(traffic.own, 0, START_LIMIT_MS);
+      listings.push(...traffic.takeListings().filter(({ objectRef }) => objectRef?.resource === parentType.plural));
+    }
+    await traffic.settle(traffic.own, 2 * traffic.calmMs, LAZY_START_MS);
+    if (!this.learning) return;
+    listings.push(...traffic.takeListings().filter(({ objectRef }) => objectRef?.resource === parentType.plural));
+    const namespaces = listings.map(({ objectRef }) => objectRef?.namespace);
+    if (namespaces.every(Boolean)) this.onlyNamespace = namespaces[0];
+    this.watches = listings.some(({ verb }) => verb === "watch");
+  }
+
+  failure(message: string): CannotCheckError {
+    return new CannotCheckError(`${message}\nThe operator's last lines:\n${this.parts.operator.tail()}`);
+  }
+}

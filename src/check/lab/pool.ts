@@ -1,0 +1,94 @@
+/** Runs tasks side by side, and carries on when the operator dies under them. */
+import { isApiError } from "../../kube/errors.js";
+import { Deadly, Refused } from "./case.js";
+import { type Lab, OperatorDied, OutOfTime } from "./lab.js";
+
+export interface Task {
+  /** Runs again from the start after a crash. */
+  run(): Promise<void>;
+  /** It will not be run to its end. */
+  abandon?(reason: string): void;
+  /** Its share of the progress. Default: 1. */
+  weight?: number;
+}
+
+export const NO_TIME = "the budget ran out";
+const MOST_BLAMELESS_CRASHES = 3;
+
+export class Pool {
+  /** Of the present phase. */
+  phase = { name: "", done: 0, total: 0, started: Date.now() };
+  /** Finds out why the operator died and starts it again. Returns whether an input was to blame. */
+  recover: () => Promise<boolean> = async () => false;
+  readonly #lab: Lab;
+  #queue: Task[] = [];
+  #wake: (() => void) | undefined;
+
+  constructor(lab: Lab) {
+    this.#lab = lab;
+  }
+
+  add(...tasks: Task[]): void {
+    this.#queue.push(...tasks);
+    for (const task of tasks) this.phase.total += task.weight ?? 1;
+    this.#wake?.();
+  }
+
+  /** `idle` tasks spend their time waiting, so that more of them fit side by side. */
+  async run(name: string, tasks: Task[], { idle = false } = {}): Promise<void> {
+    this.phase = { name, done: 0, total: 0, started: Date.now() };
+    this.add(...tasks);
+    const crashes = new Map<Task, number>();
+    while (this.#queue.length > 0) {
+      const interrupted = await this.#runUntilCrash(idle);
+      if (!this.#lab.parts.operator.crash) continue;
+      const words = this.#lab.parts.operator.lastWords();
+      const blamed = await this.recover();
+      for (const task of interrupted.reverse()) {
+        crashes.set(task, (crashes.get(task) ?? 0) + (blamed ? 0 : 1));
+        if ((crashes.get(task) ?? 0) < MOST_BLAMELESS_CRASHES) this.#queue.unshift(task);
+        else task.abandon?.(`the operator kept dying, on no input that could be found: ${words}`);
+      }
+    }
+  }
+
+  async #runUntilCrash(idle: boolean): Promise<Task[]> {
+    const lab = this.#lab;
+    const interrupted: Task[] = [];
+    const failures: unknown[] = [];
+    let running = 0;
+    for (;;) {
+      const width = lab.width * (idle && lab.width > 1 ? 3 : 1);
+      while (running < width && failures.length === 0 && !lab.parts.operator.crash && this.#queue.length > 0) {
+        const task = this.#queue.shift() as Task;
+        running++;
+        void this.#attempt(task)
+          .catch((error) => (error instanceof OperatorDied ? interrupted.push(task) : failures.push(error)))
+          .finally(() => {
+            running--;
+            this.#wake?.();
+          });
+      }
+      if (running === 0) break;
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+    }
+    if (failures.length > 0) throw failures[0];
+    return interrupted;
+  }
+
+  async #attempt(task: Task): Promise<void> {
+    try {
+      if (Date.now() > this.#lab.deadline) throw new OutOfTime();
+      await task.run();
+    } catch (error) {
+      if (error instanceof OutOfTime) task.abandon?.(NO_TIME);
+      else if (error instanceof Deadly) task.abandon?.("it needs a spec that kills the operator");
+      else if (error instanceof Refused || isApiError(error))
+        task.abandon?.(`the API server refused a step: ${error.message}`);
+      else throw error;
+    }
+    this.phase.done += task.weight ?? 1;
+  }
+}

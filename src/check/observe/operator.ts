@@ -1,0 +1,68 @@
+/** The operator's process. */
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { describeExit, type GuardedProcess, spawnGuarded } from "../../cluster/guard.js";
+
+const STOP_GRACE_MS = 2000;
+
+/**
+ * Nothing of the user's environment but `PATH`, and an empty home, so that no tool finds their kubeconfig or cloud
+ * credentials. Cloud SDKs would ask the machine's metadata service next, so that is turned off or sent to a closed port.
+ */
+export function minimalEnvironment(dir: string, kubeconfig: string, added: Record<string, string>): NodeJS.ProcessEnv {
+  const home = join(dir, "operator-home");
+  mkdirSync(home, { recursive: true });
+  const noMetadata = { AWS_EC2_METADATA_DISABLED: "true", GCE_METADATA_HOST: "127.0.0.1:1" };
+  return { PATH: process.env.PATH, HOME: home, ...noMetadata, ...added, KUBECONFIG: kubeconfig };
+}
+
+export class Operator {
+  readonly #command: readonly string[];
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #logFile: string | undefined;
+  #process: GuardedProcess | undefined;
+  #stopping = false;
+  onLine: (line: string) => void = () => {};
+
+  constructor(command: readonly string[], env: NodeJS.ProcessEnv, logFile?: string) {
+    this.#command = command;
+    this.#env = env;
+    this.#logFile = logFile;
+  }
+
+  /** How it ended, if it did so by itself. */
+  get crash(): string | undefined {
+    const exit = this.#process?.exit;
+    return exit && !this.#stopping ? describeExit(exit) : undefined;
+  }
+
+  start(): void {
+    const [program = "", ...args] = this.#command;
+    let unfinished = "";
+    const onOutput = (text: string): void => {
+      const lines = (unfinished + text).split("\n");
+      unfinished = (lines.pop() ?? "").slice(-10_000);
+      for (const line of lines) this.onLine(line);
+    };
+    this.#process = spawnGuarded(program, args, { env: this.#env, logFile: this.#logFile, onOutput });
+    this.#stopping = false;
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    await this.#process?.stop(STOP_GRACE_MS);
+  }
+
+  tail(lines = 20): string {
+    return this.#process?.tail(lines) || "(it printed nothing)";
+  }
+
+  /** The line that says why it died, which a stack trace has usually pushed far up. */
+  lastWords(): string {
+    const lines = this.tail(120).split("\n");
+    const fatal = lines.findLast((line) =>
+      /^(panic:|fatal error:|\w*(Error|Exception)\b|thread .* panicked)/.test(line),
+    );
+    return (fatal ?? lines.at(-1) ?? "").trim().slice(0, 300);
+  }
+}

@@ -1,0 +1,145 @@
+/** Reads what status says, by the conventions that operators share. */
+import { isObject, type JsonObject } from "../../schema/json.js";
+import type { KubeObject } from "../../schema/object.js";
+import { formatPath, leavesOf, type Path } from "../../schema/path.js";
+import { parsedJson } from "./flatten.js";
+import type { Observation } from "./observation.js";
+
+const GOOD_NEWS =
+  /ready|available|success|synced|reconciled|finished|accepted|programmed|healthy|valid|effective|applied/i;
+const BAD_NEWS =
+  /^not[A-Z]|stalled|degraded|fail|error|invalid|unsupported|ignored|warning|blocked|rejected|conflict|unavailable|unhealthy/i;
+const OVERALL = /^(ready|available|synced|reconciled|reconcilesuccess)$/i;
+const GOOD_PHASE = /^(ready|running|active|available|healthy|ok|synced|succe\w+|finished|completed?)$/i;
+const BAD_PHASE = /error|fail|invalid|reject|block|degrad|unsupported|stall/i;
+const PROBLEM_KEY = /error|reason|message|warning|problem|ignored|unsupported|inactive|refus|reject/i;
+
+interface Condition {
+  type: string;
+  status: string;
+  message: string;
+  observedGeneration?: unknown;
+}
+
+/** Its status, and any verdict that it keeps as JSON in an annotation for want of room there. */
+function verdictsOn(object: KubeObject | undefined): JsonObject[] {
+  const annotations = Object.entries(object?.metadata.annotations ?? {}).filter(([key]) =>
+    /status|verdict|condition/i.test(key),
+  );
+  const notes = annotations
+    .map(([, text]) => parsedJson(text))
+    .map((note) => (Array.isArray(note) ? { conditions: note } : note));
+  return [object?.status, ...notes].filter(isObject);
+}
+
+function conditionsIn(verdicts: JsonObject[]): Condition[] {
+  return verdicts
+    .flatMap(({ conditions }) => (Array.isArray(conditions) ? conditions.filter(isObject) : []))
+    .map(({ type, status, message, reason, observedGeneration }) => {
+      return { type: `${type}`, status: `${status}`, message: `${message || reason || ""}`, observedGeneration };
+    });
+}
+
+function isBad({ type, status }: Condition): boolean {
+  if (/^No[A-Z]/.test(type)) return false;
+  return BAD_NEWS.test(type) ? status === "True" : GOOD_NEWS.test(type) && status !== "True";
+}
+
+function phaseOf(verdicts: JsonObject[]): string | undefined {
+  const phases = verdicts.flatMap((verdict) =>
+    Object.entries(verdict).filter(([key]) => /(phase|state|status)$/i.test(key)),
+  );
+  return phases.map(([, value]) => value).find((value) => typeof value === "string");
+}
+
+/** Each thing that status says, with whether it is a complaint. What describes an older generation is left out. */
+function statements({ parent, children, namespace, ownNamespace }: Observation): Map<string, boolean> {
+  const said = new Map<string, boolean>();
+  const say = (text: string, bad: boolean): unknown =>
+    said.set(ownNamespace ? text.replaceAll(`${namespace}/`, "").replaceAll(namespace, "default") : text, bad);
+  for (const object of [parent, ...children.filter(({ role }) => role === "support").map((seen) => seen.object)]) {
+    const verdicts = verdictsOn(object);
+    for (const condition of conditionsIn(verdicts)) {
+      const { type, status, message, observedGeneration: at } = condition;
+      const old = object === parent && typeof at === "number" && at > 0 && at < generationOf(object);
+      if (message && !old) say(`${type}=${status}: ${message}`, isBad(condition));
+    }
+    const failing = BAD_PHASE.test(phaseOf(verdicts) ?? "") || verdicts.some(({ ready }) => ready === false);
+    for (const { path, value } of verdicts.flatMap(({ conditions: _, ...rest }) => leavesOf(rest))) {
+      const where = formatPath(path);
+      if (typeof value !== "string" || !value || !PROBLEM_KEY.test(where)) continue;
+      say(`${where}: ${value}`, failing || !/(reason|message)$/i.test(where));
+    }
+  }
+  return said;
+}
+
+/** Where there is no status subresource, the operator's own report raises the generation by one. */
+function generationOf(object: KubeObject | undefined): number {
+  const hasOwnStatus = object?.metadata.managedFields?.some(({ subresource }) => subresource === "status");
+  return (object?.metadata.generation ?? 0) - (hasOwnStatus ? 0 : 1);
+}
+
+/** What status now gives as a reason that it did not give `before`: a complaint, or anything that names the field. */
+export function reasonIn(now: Observation, before: Observation, path: Path = []): string | undefined {
+  const earlier = statements(before);
+  const names = path.length > 1 ? [formatPath(path)] : [];
+  for (const [text, isComplaint] of statements(now)) {
+    if (names.some((name) => text.includes(name)) || (isComplaint && !earlier.has(text))) return text;
+  }
+  return undefined;
+}
+
+/** Why status says that the parent as a whole is not served, if it does. */
+export function unreadiness({ parent }: Observation): string | undefined {
+  const verdicts = verdictsOn(parent);
+  const condition = conditionsIn(verdicts).find(
+    (one) => (OVERALL.test(one.type) || one.type === "Stalled") && isBad(one),
+  );
+  if (condition) return `status says ${condition.type}=${condition.status} ${condition.message}`.trim();
+  const phase = phaseOf(verdicts) ?? "";
+  if (BAD_PHASE.test(phase) || /pending|waiting/i.test(phase)) return `status says ${phase}`;
+  return verdicts.some(({ ready }) => ready === false) ? "status says ready: false" : undefined;
+}
+
+/** How status is worse than that of `healthy`. */
+export function decline(now: Observation, healthy: Observation): string | undefined {
+  const [verdicts, before] = [verdictsOn(now.parent), verdictsOn(healthy.parent)];
+  const conditions = conditionsIn(verdicts);
+  const good = conditionsIn(before).filter(
+    ({ type, status }) => status === "True" && GOOD_NEWS.test(type) && !BAD_NEWS.test(type),
+  );
+  const lost = conditions.find(
+    ({ type, status }) => status !== "True" && type !== "Effective" && good.some((one) => one.type === type),
+  );
+  if (lost) return `status says ${lost.type}=${lost.status} ${lost.message}`.trim();
+  const missing = good.filter(({ type }) => !conditions.some((one) => one.type === type));
+  if (missing.length * 2 > good.length) return `status never says ${missing[0]?.type}`;
+  const phase = phaseOf(verdicts) ?? "nothing";
+  return GOOD_PHASE.test(phaseOf(before) ?? "") && !GOOD_PHASE.test(phase) ? `status says ${phase}` : undefined;
+}
+
+export function claimsReady({ parent }: Observation): boolean {
+  const verdicts = verdictsOn(parent);
+  const ready = conditionsIn(verdicts).some(
+    ({ type, status }) => status === "True" && GOOD_NEWS.test(type) && !BAD_NEWS.test(type),
+  );
+  return ready || GOOD_PHASE.test(phaseOf(verdicts) ?? "") || verdicts.some((verdict) => verdict.ready === true);
+}
+
+/** Each generation that status records, by where. */
+export function recordedGenerations({ parent }: Observation): [string, number][] {
+  const status = isObject(parent?.status) ? parent.status : {};
+  const all: [string, unknown][] = [
+    ["status.observedGeneration", status.observedGeneration],
+    ...conditionsIn([status]).map(({ type, observedGeneration }): [string, unknown] => [
+      `condition ${type}`,
+      observedGeneration,
+    ]),
+  ];
+  return all.filter((entry): entry is [string, number] => typeof entry[1] === "number" && entry[1] > 0);
+}
+
+export function lagging(observation: Observation): [string, number] | undefined {
+  return recordedGenerations(observation).find(([, generation]) => generation < generationOf(observation.parent));
+}

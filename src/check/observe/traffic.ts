@@ -1,0 +1,174 @@
+/** Follows the audit log, hands each request to its case, and says when a case has settled. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { isWrite } from "../../cluster/audit.js";
+import type { AuditEntry, ControlPlane } from "../../cluster/types.js";
+import { resourceKey, Trace } from "./trace.js";
+
+const TICK_MS = 20;
+const LEAST_CALM_MS = 150;
+const LAG_HALF_LIFE_MS = 1500;
+const MOST_LAG_MS = 700;
+/** A case is not held up for longer than this by the others. */
+const MOST_HOLD_UP_MS = 60_000;
+const NOT_STATE = /^(events|leases|\w+reviews)$/;
+const CASE_NAME = /case-\d{5}/;
+/** Their progress wakes operators, so a case has not settled while they change. */
+const WORKLOADS = [
+  { apiVersion: "v1", kind: "Pod" },
+  { apiVersion: "apps/v1", kind: "Deployment" },
+  { apiVersion: "apps/v1", kind: "StatefulSet" },
+  { apiVersion: "batch/v1", kind: "Job" },
+];
+
+interface Waiter {
+  trace: Trace;
+  quietMs: number;
+  giveUpAt: number;
+  resolve(settled: boolean): void;
+  reject(error: unknown): void;
+}
+
+export class Traffic {
+  /** The operator's requests that belong to no case: its start, its leases, its own objects. */
+  readonly own = new Trace("");
+  /** Its lists and watches, until `takeListings`. */
+  #listings: AuditEntry[] = [];
+  readonly leases = new Map<string, { name: string; namespace: string }>();
+  /** Set once a case has created an object whose name is not its own, so that cases would collide. */
+  sharedChild: string | undefined;
+  /** A pause that the operator is known to make in mid-work. */
+  pauseMs = 0;
+  /** The case that gets every request, while cases run in turn. */
+  sole: Trace | undefined;
+  /** Asked on each tick. An error ends every wait. */
+  interruption: () => Error | undefined = () => undefined;
+  readonly #plane: ControlPlane;
+  readonly #user: string;
+  readonly #traces = new Map<string, Trace>();
+  readonly #waiters = new Set<Waiter>();
+  readonly #ended = new AbortController();
+  readonly #timer: NodeJS.Timeout;
+  #lastNews = 0;
+  #lastTick = Date.now();
+  /** How slow the machine has been of late. */
+  #lagMs = 0;
+
+  constructor(plane: ControlPlane, user: string) {
+    this.#plane = plane;
+    this.#user = user;
+    this.#timer = setInterval(() => this.#tick(), TICK_MS);
+    for (const type of WORKLOADS) void this.#follow(type);
+  }
+
+  /** The silence after which the operator's queue is taken to be empty. It grows with the load. */
+  get calmMs(): number {
+    return LEAST_CALM_MS + this.pauseMs + 3 * this.#lagMs;
+  }
+
+  open(namespace: string): Trace {
+    const trace = new Trace(namespace);
+    this.#traces.set(namespace, trace);
+    return trace;
+  }
+
+  stimulate(trace: Trace): void {
+    this.#drain();
+    trace.stimulate();
+    this.#lastNews = Date.now();
+  }
+
+  /** We are about to write on another controller's behalf, which the operator needs time to answer. */
+  nudge(trace: Trace): void {
+    trace.lastNews = Date.now();
+    this.#lastNews = trace.lastNews;
+  }
+
+  takeListings(): AuditEntry[] {
+    return this.#listings.splice(0);
+  }
+
+  recordLog(line: string): void {
+    (this.#traces.get(CASE_NAME.exec(line)?.[0] ?? "") ?? this.sole)?.recordLog(line);
+  }
+
+  /**
+   * Resolves once the case has had no news for `quietMs` and the whole operator is calm: a silent case may only be
+   * waiting in the queue behind the others. False if the news would not end within `limitMs`.
+   */
+  settle(trace: Trace, quietMs: number, limitMs: number): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      this.#waiters.add({ trace, quietMs, giveUpAt: Date.now() + quietMs + limitMs, resolve, reject });
+    });
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+    this.#ended.abort();
+  }
+
+  #tick(): void {
+    const now = Date.now();
+    const elapsed = now - this.#lastTick;
+    this.#lastTick = now;
+    this.#lagMs *= 0.5 ** (elapsed / LAG_HALF_LIFE_MS);
+    this.#noteLag(elapsed - TICK_MS);
+    let error: unknown;
+    try {
+      this.#drain();
+      error = this.interruption();
+    } catch (cause) {
+      error = cause;
+    }
+    const calm = now - this.#lastNews >= this.calmMs;
+    for (const waiter of this.#waiters) {
+      const quiet = now - waiter.trace.lastNews;
+      const settled = quiet >= waiter.quietMs + (calm ? 0 : MOST_HOLD_UP_MS);
+      const endless = waiter.trace.lastNews > waiter.giveUpAt;
+      if (!error && !settled && !endless) continue;
+      this.#waiters.delete(waiter);
+      if (error) waiter.reject(error);
+      else waiter.resolve(!endless && !waiter.trace.restless);
+    }
+  }
+
+  #noteLag(ms: number): void {
+    this.#lagMs = Math.max(this.#lagMs, Math.min(ms, MOST_LAG_MS));
+  }
+
+  #drain(): void {
+    for (const entry of this.#plane.audit.drain()) {
+      if (entry.user !== this.#user) continue;
+      const { resource, name, namespace } = entry.objectRef ?? {};
+      if (resource === "leases" && name && namespace && isWrite(entry)) this.leases.set(name, { name, namespace });
+      if (!resource || NOT_STATE.test(resource)) continue;
+      if (entry.verb === "list" || entry.verb === "watch") this.#listings = [...this.#listings.slice(-200), entry];
+      else if (entry.subresource !== "exec") this.#noteLag(entry.answeredAt - entry.time);
+      if (this.#traceOf(entry).record(entry)) this.#lastNews = Date.now();
+    }
+  }
+
+  #traceOf(entry: AuditEntry): Trace {
+    const key = resourceKey(entry);
+    const named = this.#traces.get(CASE_NAME.exec(key)?.[0] ?? entry.objectRef?.namespace ?? "");
+    if (named) return named;
+    if (entry.verb === "watch" || this.own.objects.has(key)) return this.own;
+    if (!isWrite(entry)) return this.sole ?? this.own;
+    const mentioned = CASE_NAME.exec(JSON.stringify(entry.responseObject ?? ""))?.[0];
+    const trace = this.sole ?? this.#traces.get(mentioned ?? "");
+    if (trace && entry.code === 201) this.sharedChild ??= key;
+    return trace ?? this.own;
+  }
+
+  async #follow(type: { apiVersion: string; kind: string }): Promise<void> {
+    const { signal } = this.#ended;
+    while (!signal.aborted) {
+      await this.#plane.api
+        .watch(type, { resourceVersion: "0", metadataOnly: true, signal }, ({ type: event, object }) => {
+          const trace = event === "BOOKMARK" ? undefined : this.#traces.get(object.metadata.namespace ?? "");
+          if (trace?.noteNews()) this.#lastNews = Date.now();
+        })
+        // A control plane that is gone fails the next request of a case, with a better message.
+        .catch(() => sleep(500, undefined, { ref: false }));
+    }
+  }
+}

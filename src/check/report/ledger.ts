@@ -1,0 +1,126 @@
+/** Collects verdicts as the experiments reach them. */
+import { isWithin } from "../../schema/path.js";
+import type { Field } from "../inputs/fields.js";
+import { type FaultKind, severityOf } from "../kinds.js";
+import type { Difference } from "../observe/compare.js";
+import type { Cell, Coverage, Evidence, Experiment, Finding, Verdict } from "./types.js";
+
+/** A cell of the grid: one experiment on a field, or one on the operator as a whole. */
+export type Place = { field: string; experiment: Experiment } | { experiment: string; field?: undefined };
+
+export interface Fault {
+  kind: FaultKind;
+  child?: string | undefined;
+  /** Default: the place's. */
+  field?: string | null;
+  message: string;
+  differences?: readonly Difference[];
+  reproduce: string[];
+  /** Default: the kind and the child. */
+  cause?: string;
+}
+
+const RANK: Verdict[] = ["refused", "explained", "pass", "skipped", "inconclusive", "accepted", "warning", "error"];
+const MOST_EVIDENCE = 6;
+const MOST_CHARACTERS = 240;
+
+export function shortened(text: string): string {
+  return text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text;
+}
+
+function evidenceOf({ child, path, expected, seen }: Difference): Evidence {
+  const isSecret = child.startsWith("Secret ") && path.startsWith("data");
+  const show = (value: string | undefined, hidden: string): string =>
+    value === undefined ? "absent" : isSecret ? hidden : shortened(value);
+  return {
+    child,
+    path,
+    expected: show(expected, "(a secret value)"),
+    seen: show(seen, expected ? "(another)" : "(a secret value)"),
+  };
+}
+
+export class Ledger {
+  readonly #faults: { finding: Finding; place: Place }[] = [];
+  readonly #cells = new Map<string | undefined, Map<string, Cell>>();
+  readonly #skipped = new Map<string, string>();
+
+  /** The gravest verdict on a place stands. */
+  mark({ field, experiment }: Place, verdict: Verdict, note?: string): void {
+    const row = this.#cells.get(field) ?? new Map<string, Cell>();
+    this.#cells.set(field, row);
+    const before = row.get(experiment);
+    if (before && RANK.indexOf(before.verdict) >= RANK.indexOf(verdict)) return;
+    row.set(experiment, note === undefined ? { verdict } : { verdict, note: shortened(note) });
+  }
+
+  skip(field: string, reason: string): void {
+    this.#skipped.set(field, reason);
+  }
+
+  report(
+    place: Place,
+    { kind, child, field = place.field ?? null, message, differences = [], reproduce, cause }: Fault,
+  ): void {
+    const evidence = differences.slice(0, MOST_EVIDENCE).map(evidenceOf);
+    const severity = severityOf(kind);
+    cause ??= child ? `${kind} in ${child}` : `${kind} of ${field ?? "the parent"}`;
+    this.#faults.push({
+      place,
+      finding: { kind, severity, field, child: child ?? null, message, cause, evidence, reproduce },
+    });
+  }
+
+  has(kinds: readonly FaultKind[], field: string | null): boolean {
+    return this.#faults.some(({ finding }) => kinds.includes(finding.kind) && finding.field === field);
+  }
+
+  hasKind(kind: FaultKind): boolean {
+    return this.#faults.some(({ finding }) => finding.kind === kind);
+  }
+
+  /** Each finding once, in an order that does not depend on timing. `isAccepted` decides how its cell is marked. */
+  findings(isAccepted: (finding: Finding) => boolean): Finding[] {
+    for (const { finding, place } of this.#faults) {
+      this.mark(place, isAccepted(finding) ? "accepted" : finding.severity, `${finding.kind}: ${finding.message}`);
+    }
+    const order = ({ severity, cause, field, child }: Finding): string =>
+      [severity, cause, field ?? "", child].join("\0");
+    const all = this.#faults
+      .map(({ finding }) => finding)
+      .sort((a, b) => (order(a) < order(b) ? -1 : Number(order(a) > order(b))));
+    return all.filter((finding, index) => !all.some((other, at) => at !== index && covers(other, finding, at < index)));
+  }
+
+  coverage(fields: readonly Field[]): Coverage {
+    const coverage: Coverage = { fields: fields.length, tried: [], skipped: [], inconclusive: [], experiments: [] };
+    for (const { name: field, leaves } of fields) {
+      const row = this.#cells.get(field);
+      const reason = this.#skipped.get(field) ?? "the budget ran out";
+      if (row) coverage.tried.push({ field, leaves, experiments: Object.fromEntries(row) });
+      else coverage.skipped.push({ field, reason });
+      const open = [...(row?.values() ?? [])].find(({ verdict }) => verdict === "inconclusive");
+      if (open) coverage.inconclusive.push({ field, reason: open.note ?? "" });
+    }
+    for (const [name, cell] of this.#cells.get(undefined) ?? []) {
+      coverage.experiments.push({ name, ...cell });
+      if (cell.verdict === "inconclusive") coverage.inconclusive.push({ field: null, reason: `${name}: ${cell.note}` });
+    }
+    return coverage;
+  }
+}
+
+/** Whether `wide` says all that `narrow` does. */
+function covers(wide: Finding, narrow: Finding, isEarlier: boolean): boolean {
+  if (wide.field === narrow.field) {
+    if (wide.kind === narrow.kind) return isEarlier && (wide.field !== null || wide.child === narrow.child);
+    // A field that no edit moves is not removed either.
+    return (
+      narrow.kind === "not-removed" &&
+      wide.child === narrow.child &&
+      ["create-only", "immutable-stuck"].includes(wide.kind)
+    );
+  }
+  const within = wide.field !== null && narrow.field !== null && isWithin(narrow.field, wide.field);
+  return within && wide.kind === narrow.kind && wide.child === narrow.child;
+}

@@ -1,0 +1,40 @@
+/** What the forms of the report share. */
+import { groupedBy } from "../experiments/run.js";
+import { formatSeconds } from "./progress.js";
+import type { Finding, Report } from "./types.js";
+
+export function count(n: number, noun: string): string {
+  return `${n} ${noun}${n === 1 ? "" : "s"}`;
+}
+
+export function byCause(findings: readonly Finding[]): Finding[][] {
+  return groupedBy(findings, ({ cause }) => cause);
+}
+
+/** The names that share each reason. */
+export function byReason(entries: readonly { field: string | null; reason: string }[]): [string, string[]][] {
+  return groupedBy(entries, ({ reason }) => reason).map((group) => [
+    group[0]?.reason ?? "",
+    group.flatMap(({ field }) => field ?? []),
+  ]);
+}
+
+export function summaryOf({ findings, accepted, coverage, seconds }: Report): string {
+  const errors = findings.filter(({ severity }) => severity === "error").length;
+  const parts = [
+    count(errors, "error"),
+    count(findings.length - errors, "warning"),
+    `${coverage.inconclusive.length} inconclusive`,
+  ];
+  if (accepted.length > 0) parts.push(`${accepted.length} accepted`);
+  return `${parts.join(", ")}. Tried ${coverage.tried.length} of ${count(coverage.fields, "field")} in ${formatSeconds(seconds)}.`;
+}
+
+/** An operator's text may hold escape sequences, which neither a terminal nor XML should get. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]|\p{Cs}|[\u202a-\u202e\u2066-\u2069\ufffe\uffff]/gu, "\ufffd");
+}
+
+export function escaped(text: string): string {
+  return printable(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+}

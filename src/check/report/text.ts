@@ -1,0 +1,73 @@
+/** The report for a terminal. */
+import pc from "picocolors";
+import { FAULT_KINDS } from "../kinds.js";
+import { byCause, byReason, count, printable, summaryOf } from "./summary.js";
+import type { Finding, Report } from "./types.js";
+
+const MOST_NAMES = 8;
+
+function names(list: readonly string[]): string {
+  return (
+    list.slice(0, MOST_NAMES).join(", ") + (list.length > MOST_NAMES ? ` and ${list.length - MOST_NAMES} more` : "")
+  );
+}
+
+function subjectOf({ field, child }: Pick<Finding, "field" | "child">): string {
+  return [field, child].filter(Boolean).join(" → ");
+}
+
+function evidenceLines({ evidence, child }: Finding): string[] {
+  return evidence.flatMap((one) => [
+    `    ${[one.child === child && one.path ? "" : one.child, one.path].filter(Boolean).join(": ")}`,
+    `      expected  ${one.expected}`,
+    `      seen      ${one.seen}`,
+  ]);
+}
+
+/** One finding in full, without its heading. */
+export function detailOf(finding: Finding): string[] {
+  const commands = finding.reproduce.map((command) => `    ${command}`);
+  return [
+    `  ${finding.message}`,
+    ...evidenceLines(finding),
+    `  ${FAULT_KINDS[finding.kind]} To reproduce:`,
+    ...commands,
+  ].map(printable);
+}
+
+export function textReport(report: Report, colour: boolean): string {
+  const { red, yellow, bold } = pc.createColors(colour);
+  const { findings, accepted, fixed, coverage } = report;
+  const lines: string[] = [];
+  for (const [first, ...alike] of byCause(findings)) {
+    if (!first) continue;
+    lines.push(
+      `${(first.severity === "error" ? red : yellow)(first.severity)} ${bold(first.kind)} ${printable(subjectOf(first))}`,
+      ...detailOf(first),
+    );
+    if (alike.length > 0) lines.push("  Probably from the same cause:");
+    for (const one of alike)
+      lines.push(
+        printable(`  - ${subjectOf(one)}`),
+        ...evidenceLines({ ...one, evidence: one.evidence.slice(0, 1) }).map(printable),
+      );
+    lines.push("");
+  }
+  const section = (title: string, entries: string[]): void => {
+    if (entries.length > 0) lines.push(bold(title), ...entries.map((entry) => printable(`  ${entry}`)), "");
+  };
+  const reasons = (entries: Parameters<typeof byReason>[0]): string[] =>
+    byReason(entries).map(([reason, fields]) => (fields.length > 0 ? `${names(fields)}: ${reason}` : reason));
+  section("Inconclusive", reasons(coverage.inconclusive));
+  const skippedExperiments = coverage.experiments.filter(({ verdict }) => verdict === "skipped");
+  section("Skipped", [...reasons(coverage.skipped), ...skippedExperiments.map(({ name, note }) => `${name}: ${note}`)]);
+  section(
+    "Accepted",
+    accepted.map((one) => `${one.kind} ${subjectOf(one)}: ${one.reason}`),
+  );
+  section(
+    `No longer found (${count(fixed.length, "baseline item")})`,
+    fixed.map((one) => `${one.kind} ${subjectOf(one)}`),
+  );
+  return `${[...lines, bold(summaryOf(report))].join("\n")}\n`;
+}
