@@ -1,0 +1,79 @@
+/** What outlasts a reload: the control plane, what is installed in it, and the simulators. */
+import { type ControlPlane, startControlPlane } from "../../cluster/control-plane.js";
+import { messageOf } from "../../kube/errors.js";
+import { equal } from "../../schema/json.js";
+import { describe, type KubeObject, objectKey, refOf } from "../../schema/object.js";
+import type { Needs } from "./worker.js";
+
+interface Simulator {
+  env: Record<string, string>;
+  stop(): unknown;
+}
+
+/** By the name of the service that each stands in for. */
+const SIMULATORS = new Map<string, (plane: ControlPlane) => Promise<Simulator>>([
+  ["ngrok", async () => (await import("../../simulators/ngrok/index.js")).startNgrokSimulator()],
+  ["google", async ({ api }) => (await import("../../simulators/google/index.js")).startGoogleSimulator({ api })],
+]);
+
+export class Stage {
+  #plane: ControlPlane | undefined;
+  #crds: readonly KubeObject[] = [];
+  #installed: readonly KubeObject[] = [];
+  readonly #simulators = new Map<string, Simulator>();
+
+  constructor(
+    /** They take the place of generated CRDs of the same name. */
+    private readonly givenCrds: readonly KubeObject[],
+    private readonly say: (line: string) => void,
+  ) {}
+
+  /** Starts the control plane the first time. A CRD that is no longer needed stays, and so do its objects. */
+  async provide(needs: Needs): Promise<ControlPlane> {
+    const given = new Set(this.givenCrds.map(({ metadata }) => metadata.name));
+    const crds = [...needs.crds.filter(({ metadata }) => !given.has(metadata.name)), ...this.givenCrds];
+    if (this.#plane) {
+      const changed = crds.filter((crd) => !this.#crds.some((old) => equal(old, crd)));
+      // If only some of them go in, all are tried again next time.
+      this.#crds = [];
+      await this.#plane.installCrds(changed);
+      for (const { metadata } of changed) this.say(`Installed the CRD ${metadata.name}.`);
+    }
+    this.#plane ??= await startControlPlane({ crds, kubelet: true, audit: false, onProgress: this.say });
+    this.#crds = crds;
+
+    for (const object of needs.install) {
+      await this.#plane.api.apply(object).catch((error: unknown) => {
+        throw new Error(`Cannot install ${describe(refOf(object))}: ${messageOf(error)}`, { cause: error });
+      });
+    }
+    const wanted = new Set(needs.install.map((object) => objectKey(refOf(object))));
+    for (const ref of this.#installed.map(refOf)) if (!wanted.has(objectKey(ref))) await this.#plane.api.delete(ref);
+    this.#installed = needs.install;
+    return this.#plane;
+  }
+
+  /** Ours, but with the embedded cluster and the simulators in place of the real ones. */
+  async environmentFor({ services }: Needs, plane: ControlPlane): Promise<NodeJS.ProcessEnv> {
+    const env: NodeJS.ProcessEnv = { ...process.env, KUBECONFIG: plane.kubeconfig };
+    for (const { name, variables } of services) {
+      const start = SIMULATORS.get(name);
+      if (!start) {
+        this.say(`There is no simulator for ${name}: it is called as its settings say.`);
+        continue;
+      }
+      if (!this.#simulators.has(name)) {
+        this.#simulators.set(name, await start(plane));
+        this.say(`A simulator stands in for ${name}. The live service is not called.`);
+      }
+      for (const variable of variables) delete env[variable];
+      Object.assign(env, this.#simulators.get(name)?.env);
+    }
+    return env;
+  }
+
+  async stop(): Promise<void> {
+    for (const simulator of this.#simulators.values()) await simulator.stop();
+    await this.#plane?.stop();
+  }
+}
