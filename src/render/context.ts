@@ -46,6 +46,8 @@ export interface OutsideHandle<Properties, State> extends Dependency {
   readonly observed: Found<Properties, State> | undefined;
   /** What users should point at, oldest first: `[old]`, then `[old, new]`, then `[new]`. */
   readonly serving: readonly Found<Properties, State>[];
+  /** Ours, no longer serving, and not deleted yet. */
+  readonly retiring: readonly Found<Properties, State>[];
 }
 
 interface CommonOptions {
@@ -84,6 +86,8 @@ export interface OutsideOptions<Properties, State> extends CommonOptions {
   replace?: "recreate" | "create-first";
   /** With `create-first`: how long both serve once the new one is ready, such as `30m`. Default: no time. */
   overlap?: string;
+  /** How old a resource that failed for good must be before it is replaced. It doubles each time. Default: `1m`. */
+  retryAfter?: string;
   /**
    * The id of a resource without an owner mark that is to count as ours. Take it only from a source that the
    * parent's users cannot edit. It is deleted when it is replaced, and otherwise as `onDelete` says.
@@ -106,6 +110,8 @@ export interface Report {
    * `warning` says that a setting has no effect, and leaves both alone.
    */
   severity?: "error" | "waiting" | "warning";
+  /** The problem keeps `render` from declaring everything: what it does declare is written, and nothing is pruned. */
+  partial?: boolean;
   /** With `groupBy`: the member that it concerns. Default: all. */
   member?: Resource;
 }
@@ -177,6 +183,8 @@ export interface Context<Reads = Kind, Manages = Manageable, Patches = Kind, Con
    * the controller must list `Secret` under `manages`. `make` defaults to 32 random letters and digits.
    */
   generate(key: string, options?: { make?: () => string; onDelete?: "delete" | "keep" }): string;
+  /** Keeps a value that was derived from a secret out of status, events, logs and plans. Secrets themselves always are. */
+  conceal(value: string): void;
   /** Renders again at that time, if nothing has made it do so before. */
   renderAgainAt(time: Date): void;
 }

@@ -17,7 +17,7 @@ export interface OutsideService<Client = unknown, Config = unknown> {
   /** An object of environment variables. Mark credentials with `.meta({ secret: true })`. */
   readonly config?: z.ZodType<Config>;
   /** At most this many requests in any such period, for all objects together. Default: no limit. */
-  readonly budget?: { requests: number; per: string };
+  budget?(config: Config): { requests: number; per: string };
   /** For one request through `fetch`. Default: `30s`. */
   readonly timeout?: string;
   /**
@@ -107,10 +107,7 @@ export class OutsideError extends Error {
 export function defineService<Client, Config = undefined>(
   service: OutsideService<Client, Config>,
 ): OutsideService<Client, Config> {
-  for (const duration of [service.timeout, service.budget?.per]) if (duration) parseDuration(duration);
-  if (service.budget && !(service.budget.requests >= 1)) {
-    throw new Error(`Service ${service.name}: budget.requests must be at least 1.`);
-  }
+  if (service.timeout) parseDuration(service.timeout);
   return service;
 }
 

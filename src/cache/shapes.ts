@@ -1,0 +1,61 @@
+/** Kinds' shapes as the API server publishes them. `/openapi/v3` needs no RBAC rule, and covers CRDs too. */
+import type { KubeApi } from "../kube/api.js";
+import { sleep } from "../kube/backoff.js";
+import type { TypeMeta } from "../schema/object.js";
+import { type Shape, shapeInDocument } from "../schema/shape.js";
+
+interface Loaded {
+  /** Holds a hash of the document. */
+  url: string;
+  shape: Shape;
+}
+
+/** The server publishes a CRD's schema a moment after it starts to serve the kind. */
+const PUBLICATION_WAITS_MS = [100, 200, 400, 800, 1500];
+
+const keyOf = ({ apiVersion, kind }: TypeMeta) => `${apiVersion}/${kind}`;
+
+export class Shapes {
+  readonly #loaded = new Map<string, Loaded>();
+  readonly #loading = new Map<string, Promise<Shape>>();
+  readonly #fetching = new Map<string, Promise<unknown>>();
+
+  constructor(private readonly api: KubeApi) {}
+
+  known(type: TypeMeta): Shape | undefined {
+    return this.#loaded.get(keyOf(type))?.shape;
+  }
+
+  /** Asks the server again. The result is the same object as before unless the document has changed. */
+  load(type: TypeMeta): Promise<Shape> {
+    const key = keyOf(type);
+    const loading = this.#loading.get(key) ?? this.#load(type).finally(() => this.#loading.delete(key));
+    this.#loading.set(key, loading);
+    return loading;
+  }
+
+  #fetch(path: string): Promise<unknown> {
+    const fetching = this.#fetching.get(path) ?? this.api.getPath(path).finally(() => this.#fetching.delete(path));
+    this.#fetching.set(path, fetching);
+    return fetching;
+  }
+
+  async #load(type: TypeMeta): Promise<Shape> {
+    await this.api.resolve(type);
+    const group = `${type.apiVersion.includes("/") ? "apis" : "api"}/${type.apiVersion}`;
+    for (const wait of PUBLICATION_WAITS_MS) {
+      const index = (await this.#fetch("/openapi/v3")) as { paths?: Record<string, { serverRelativeURL: string }> };
+      const url = index.paths?.[group]?.serverRelativeURL;
+      const loaded = this.#loaded.get(keyOf(type));
+      if (loaded && loaded.url === url) return loaded.shape;
+      // Without the hash, since the server redirects a stale one.
+      const shape = url && shapeInDocument(await this.#fetch(`/openapi/v3/${group}`), type);
+      if (shape) {
+        this.#loaded.set(keyOf(type), { url, shape });
+        return shape;
+      }
+      await sleep(wait);
+    }
+    throw new Error(`The API server has not published the schema of ${type.kind} (${type.apiVersion}) in /openapi/v3.`);
+  }
+}

@@ -1,0 +1,45 @@
+import { sleep } from "../kube/backoff.js";
+
+/** Lets requests to one service through at its allowed rate. Reads go first, so that a burst of writes cannot blind us. */
+export class Budget {
+  readonly #sentAt: number[] = [];
+  readonly #waiting = { read: [] as (() => void)[], write: [] as (() => void)[] };
+  #pausedUntil = 0;
+  #draining = false;
+
+  constructor(
+    private readonly limit: { requests: number; perMs: number } | undefined,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** The service said that we are too fast. */
+  pause(ms: number): void {
+    this.#pausedUntil = Math.max(this.#pausedUntil, Date.now() + ms);
+  }
+
+  async spend(request: "read" | "write"): Promise<void> {
+    await new Promise<void>((resolve) => {
+      this.#waiting[request].push(resolve);
+      void this.#drain();
+    });
+    this.signal.throwIfAborted();
+  }
+
+  #waitMs(): number {
+    const { limit } = this;
+    const freeAt = limit && this.#sentAt.length >= limit.requests ? (this.#sentAt[0] as number) + limit.perMs : 0;
+    return Math.max(freeAt, this.#pausedUntil) - Date.now();
+  }
+
+  async #drain(): Promise<void> {
+    if (this.#draining) return;
+    this.#draining = true;
+    const { read, write } = this.#waiting;
+    while (read.length + write.length > 0) {
+      while (this.#waitMs() > 0 && !this.signal.aborted) await sleep(this.#waitMs(), this.signal);
+      if (this.limit && this.#sentAt.push(Date.now()) > this.limit.requests) this.#sentAt.shift();
+      (read.shift() ?? write.shift())?.();
+    }
+    this.#draining = false;
+  }
+}

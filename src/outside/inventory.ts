@@ -1,0 +1,159 @@
+/** All resources of one outside kind, from one listing that every object shares, with our own writes shown at once. */
+import { backoffDelay } from "../kube/backoff.js";
+import { type Instance, parseMark } from "../plan/outside.js";
+import type { AnyOutsideKind, Found, OutsideError } from "../render/outside-kind.js";
+import { equal } from "../schema/json.js";
+import type { Service } from "./service.js";
+
+export interface InventoryListener {
+  /** A resource appeared, changed or went. For a change, it is told of both states. */
+  changed(instance: Instance): void;
+  /** A listing is done, or has failed. */
+  listed(availabilityChanged: boolean): void;
+}
+
+/** Listings that are asked for early are at least this far apart, so that they cannot eat the budget. */
+const SHORTEST_GAP_MS = 2_000;
+
+export class Inventory {
+  /** When the last good listing began; 0 before the first. It shows all that was visible by then. */
+  listedAt = 0;
+  /** Why listing fails, once that is final or has lasted. */
+  failure: OutsideError | undefined;
+
+  readonly #instances = new Map<string, Instance>();
+  /** What we wrote lately, by id. A listing may lag behind it. */
+  readonly #written = new Map<string, { at: number; action: "create" | "update" | "delete" }>();
+  readonly #listeners: InventoryListener[] = [];
+  #groups: Map<string, Instance[]> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #dueAt = Infinity;
+  #startedAt = 0;
+  #failures = 0;
+  #polling = false;
+  #listing = false;
+
+  constructor(
+    readonly kind: AnyOutsideKind,
+    readonly service: Service,
+    private readonly intervalMs: number,
+    private readonly onError: (error: OutsideError) => void,
+  ) {}
+
+  listen(listener: InventoryListener): void {
+    this.#listeners.push(listener);
+  }
+
+  /** What was listed before a pause is not trusted: another replica has been at work since. */
+  async start(): Promise<void> {
+    this.#polling = true;
+    this.listedAt = 0;
+    await this.#list();
+  }
+
+  stop(): void {
+    this.#polling = false;
+    this.#dueAt = Infinity;
+    clearTimeout(this.#timer);
+  }
+
+  /** Asks for a listing that begins at `time` or soon after. */
+  refreshAt(time: number): void {
+    const dueAt = Math.max(time, this.#startedAt + Math.min(this.intervalMs, SHORTEST_GAP_MS));
+    if (!this.#polling || (dueAt >= this.#dueAt && this.#timer)) return;
+    this.#dueAt = Math.min(dueAt, this.#dueAt);
+    clearTimeout(this.#timer);
+    this.#timer = this.#listing ? undefined : setTimeout(() => void this.#list(), this.#dueAt - Date.now() + 1);
+  }
+
+  withId(id: string): Instance | undefined {
+    return this.#instances.get(id);
+  }
+
+  keyOf({ properties }: Pick<Found, "properties">): string | undefined {
+    try {
+      return this.kind.key?.(properties);
+    } catch {
+      return undefined;
+    }
+  }
+
+  withKey(key: string): readonly Instance[] {
+    return this.#grouped().get(`key ${key}`) ?? [];
+  }
+
+  /** Of any cluster. */
+  markedFor(controller: string, owner: string): readonly Instance[] {
+    return this.#grouped().get(`owner ${controller} ${owner}`) ?? [];
+  }
+
+  /** Until then the service may deny that a resource exists, and so answer a deletion that it did not carry out. */
+  surelyVisibleAt({ found, mark }: Instance): number {
+    const written = this.#written.get(found.id);
+    const createdAt = written?.action === "create" ? written.at : Math.min(mark?.at ?? 0, Date.now());
+    return createdAt + this.service.visibleWithinMs;
+  }
+
+  wrote(action: "create" | "update" | "delete", found: Found): void {
+    const wasJustCreated = action === "update" && this.#written.get(found.id)?.action === "create";
+    this.#written.set(found.id, { at: Date.now(), action: wasJustCreated ? "create" : action });
+    this.#set(found.id, action === "delete" ? undefined : found);
+  }
+
+  #grouped(): Map<string, Instance[]> {
+    if (this.#groups) return this.#groups;
+    const groups = new Map<string, Instance[]>();
+    const add = (name: string, instance: Instance) => groups.set(name, [...(groups.get(name) ?? []), instance]);
+    for (const instance of this.#instances.values()) {
+      const key = this.keyOf(instance.found);
+      if (key !== undefined) add(`key ${key}`, instance);
+      if (instance.mark) add(`owner ${instance.mark.controller} ${instance.mark.owner}`, instance);
+    }
+    this.#groups = groups;
+    return groups;
+  }
+
+  #set(id: string, found: Found | undefined): void {
+    const before = this.#instances.get(id);
+    if (equal(before?.found, found)) return;
+    const after = found && { found, mark: parseMark(found.mark) };
+    if (after) this.#instances.set(id, after);
+    else this.#instances.delete(id);
+    this.#groups = undefined;
+    for (const instance of [before, after])
+      if (instance) for (const listener of this.#listeners) listener.changed(instance);
+  }
+
+  #take(listing: readonly Found[], startedAt: number): void {
+    const listed = new Map(listing.map((found) => [found.id, found]));
+    for (const [id, { at }] of this.#written)
+      if (at + this.service.visibleWithinMs < startedAt) this.#written.delete(id);
+    for (const id of new Set([...this.#instances.keys(), ...listed.keys()])) {
+      const written = this.#written.get(id);
+      const lags = written && (written.at >= startedAt || (written.action === "create" && !listed.has(id)));
+      if (!lags) this.#set(id, listed.get(id));
+    }
+  }
+
+  async #list(): Promise<void> {
+    if (this.#listing) return;
+    const startedAt = Date.now();
+    const before = { unlisted: this.listedAt === 0, failure: this.failure?.message };
+    [this.#listing, this.#startedAt, this.#dueAt, this.#timer] = [true, startedAt, Infinity, undefined];
+    let nextAt = startedAt + this.intervalMs;
+    try {
+      this.#take(await this.service.call((client) => this.kind.find(client)), startedAt);
+      [this.listedAt, this.failure, this.#failures] = [startedAt, undefined, 0];
+    } catch (thrown) {
+      const error = thrown as OutsideError;
+      const hasLasted = startedAt - this.listedAt > Math.max(60_000, 3 * this.intervalMs);
+      if (error.failure === "final" || hasLasted) this.failure ??= error;
+      nextAt = Date.now() + backoffDelay(this.#failures++, { initialMs: 500, maxMs: this.intervalMs });
+      if (this.#polling) this.onError(error);
+    }
+    this.#listing = false;
+    this.refreshAt(nextAt);
+    const changed = before.unlisted !== (this.listedAt === 0) || before.failure !== this.failure?.message;
+    for (const listener of this.#listeners) listener.listed(changed);
+  }
+}

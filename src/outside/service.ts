@@ -1,0 +1,105 @@
+/** One outside service: its client, its rate budget, and how its calls fail. */
+import { messageOf } from "../kube/errors.js";
+import type { Concealer } from "../render/concealer.js";
+import { OutsideError, type OutsideService, type ServiceTools } from "../render/outside-kind.js";
+import { type Environment, readSettings, SetupError } from "../render/settings.js";
+import { parseDuration } from "../schema/duration.js";
+import { Budget } from "./budget.js";
+
+export interface ServiceOptions {
+  env: Environment;
+  secrets: Concealer;
+  beforeWrite(): void;
+  signal: AbortSignal;
+}
+
+const DEFAULT_PAUSE_MS = 5_000;
+/** A whole call may be many requests, and may wait for the budget. This only ends one that hangs. */
+const TIMEOUTS_PER_CALL = 20;
+
+function asOutsideError(error: unknown): OutsideError {
+  if (error instanceof Error && error.name === "OutsideError") return error as OutsideError;
+  const cause = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : "";
+  return new OutsideError("transient", messageOf(error) + cause, { cause: error });
+}
+
+export class Service {
+  readonly visibleWithinMs: number;
+  readonly #config: unknown;
+  readonly #budget: Budget;
+  readonly #timeoutMs: number;
+  #client: Promise<unknown> | undefined;
+
+  constructor(
+    private readonly definition: OutsideService,
+    private readonly options: ServiceOptions,
+  ) {
+    this.#config = readSettings(`Service "${definition.name}"`, definition.config, options.env, options.secrets);
+    const budget = definition.budget?.(this.#config);
+    if (budget && !(budget.requests >= 1))
+      throw new SetupError(`Service "${definition.name}": its budget allows no request.`);
+    this.#budget = new Budget(
+      budget && { requests: budget.requests, perMs: parseDuration(budget.per) },
+      options.signal,
+    );
+    this.#timeoutMs = parseDuration(definition.timeout ?? "30s");
+    this.visibleWithinMs = parseDuration(definition.visibleWithin?.(this.#config) ?? "5s");
+  }
+
+  #tools(): ServiceTools {
+    const spend = async (request: "read" | "write" = "write") => {
+      await this.#budget.spend(request);
+      if (request === "write") this.options.beforeWrite();
+    };
+    return {
+      spend,
+      conceal: (secret) => this.options.secrets.add(secret),
+      fetch: async (url, init = {}) => {
+        await spend((init.method ?? "GET").toUpperCase() === "GET" ? "read" : "write");
+        const abort = new AbortController();
+        const late = new OutsideError("transient", `no answer within ${this.#timeoutMs} ms`, { reason: "Timeout" });
+        const timer = setTimeout(() => abort.abort(late), this.#timeoutMs);
+        const stop = () => abort.abort(new OutsideError("transient", "the request was cancelled"));
+        const signals = init.signal ? [this.options.signal, init.signal] : [this.options.signal];
+        for (const signal of signals) signal.addEventListener("abort", stop);
+        try {
+          // A redirect would carry the body, and perhaps a secret in it, to wherever it points.
+          const response = await fetch(url, { redirect: "error", ...init, signal: abort.signal });
+          const body = await response.arrayBuffer();
+          return new Response(body.byteLength > 0 ? body : null, response);
+        } finally {
+          clearTimeout(timer);
+          for (const signal of signals) signal.removeEventListener("abort", stop);
+        }
+      },
+    };
+  }
+
+  #connect(): Promise<unknown> {
+    this.#client ??= Promise.resolve()
+      .then(() => this.definition.connect(this.#config, this.#tools()))
+      .catch((error: unknown) => {
+        this.#client = undefined;
+        throw error;
+      });
+    return this.#client;
+  }
+
+  /** Throws only `OutsideError`. */
+  async call<T>(action: (client: unknown) => Promise<T>): Promise<T> {
+    let timer: NodeJS.Timeout | undefined;
+    const hung = new Promise<never>((_resolve, reject) => {
+      const error = new OutsideError("transient", "the call did not return", { reason: "Timeout" });
+      timer = setTimeout(reject, this.#timeoutMs * TIMEOUTS_PER_CALL, error).unref();
+    });
+    try {
+      return await Promise.race([this.#connect().then(action), hung]);
+    } catch (thrown) {
+      const error = asOutsideError(thrown);
+      if (error.failure === "rate-limited") this.#budget.pause(error.retryAfterMs ?? DEFAULT_PAUSE_MS);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}

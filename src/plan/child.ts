@@ -1,0 +1,218 @@
+/** What to write so that one child, or one patch, is as declared. */
+import { isSecret } from "../render/concealer.js";
+import { LIMITS } from "../render/limits.js";
+import type { DeclaredChild } from "../render/rendering.js";
+import { equal, isObject, type JsonObject, mergePatch, stringifyJson } from "../schema/json.js";
+import type { KubeObject, ObjectMeta, OwnerReference } from "../schema/object.js";
+import { isWithin } from "../schema/path.js";
+import type { Shape } from "../schema/shape.js";
+import { type FieldTree, treeOfManagedFields } from "./field-record.js";
+import * as marks from "./marks.js";
+import { type MergeInput, mergeFields, UnmergeableError } from "./merge.js";
+import type { Findings, MergeRules } from "./merge-leaf.js";
+import { isAdoption, refersTo } from "./standing.js";
+import { NOBODY, otherWriters } from "./writers.js";
+
+export interface FieldPlan extends Findings {
+  /** The object as it is to be. */
+  target: KubeObject;
+  /** The merge patch that gets it there; `undefined` if it is there already, or does not exist. */
+  patch: JsonObject | undefined;
+}
+
+export interface PlanOptions extends Pick<MergeRules, "frozen" | "sweep" | "isReply"> {
+  owner: marks.Owner;
+  shape: Shape;
+}
+
+/** A `create-first` replacement that is to be made. */
+export interface Successor {
+  name: string;
+  number: number;
+}
+
+const KEPT_BY_DEFAULT = ["PersistentVolumeClaim", "Namespace"];
+const orNothing = <T extends object>(value: T) => (Object.keys(value).length > 0 ? value : undefined);
+
+function withoutReservedKeys(body: JsonObject): JsonObject {
+  if (!isObject(body.metadata)) return body;
+  const maps = Object.entries(body.metadata).map(([name, map]) => [
+    name,
+    isObject(map) ? Object.fromEntries(Object.entries(map).filter(([key]) => !marks.isReservedKey(key))) : map,
+  ]);
+  return { ...body, metadata: Object.fromEntries(maps) };
+}
+
+/** Whatever a record says, a merge changes neither an object's identity nor its status. */
+function merge(
+  live: KubeObject,
+  input: Pick<MergeInput, "desired" | "defaults" | "recorded" | "writers">,
+  rules: Pick<MergeRules, "ownership" | "claims" | "displaces">,
+  options: PlanOptions,
+) {
+  const { shape, frozen, sweep, isReply } = options;
+  const mayRecord = isSecret(live) ? (path: string) => isWithin(path, "metadata") : () => true;
+  const desired = withoutReservedKeys(input.desired);
+  const { target, ...result } = mergeFields(
+    { ...input, desired, live, shape },
+    { ...rules, mayRecord, frozen, sweep, isReply },
+  );
+  const { labels, annotations } = (target.metadata ?? {}) as ObjectMeta;
+  const metadata = { ...live.metadata, labels: { ...labels }, annotations: { ...annotations } };
+  return {
+    ...result,
+    target: { ...target, apiVersion: live.apiVersion, kind: live.kind, status: live.status, metadata },
+  };
+}
+
+function finish(live: KubeObject | undefined, target: KubeObject, findings: Findings): FieldPlan {
+  const { metadata } = target;
+  for (const map of ["labels", "annotations"] as const) {
+    // To send `null` for the whole map would be the same to the server, and harder to read in an audit log.
+    if (!live?.metadata[map] && !orNothing(metadata[map] ?? {})) delete metadata[map];
+  }
+  return { ...findings, target, patch: live && mergePatch(live, target) };
+}
+
+function recordText(
+  record: marks.PatchRecord,
+  before: marks.PatchRecord | undefined,
+  text: string | undefined,
+): string {
+  if (text !== undefined && equal(record, before)) return text;
+  const fresh = stringifyJson(record);
+  if (Buffer.byteLength(fresh) <= LIMITS.recordBytes) return fresh;
+  const problem = `the record of its fields would pass ${LIMITS.recordBytes / 1024} KiB. Split it into several objects.`;
+  throw new UnmergeableError("metadata.annotations", problem);
+}
+
+function fateOf(declared: DeclaredChild, owner: marks.Owner, adopted: boolean): marks.ChildRecord["fate"] {
+  const { kind, ref, options } = declared;
+  const isData = kind.apiVersion === "v1" && KEPT_BY_DEFAULT.includes(kind.kind);
+  if ((options.onDelete ?? (isData ? "keep" : undefined)) === "keep") return "keep";
+  if (adopted && options.onDelete !== "delete") return "release";
+  const isCollected = owner.parent && (owner.namespace === undefined || owner.namespace === ref.namespace);
+  return isCollected ? undefined : "delete";
+}
+
+function ownerReferences(live: KubeObject, { parent }: marks.Owner, isOwned: boolean): OwnerReference[] | undefined {
+  const references = live.metadata.ownerReferences;
+  if (!parent) return references;
+  const isOurs = (reference: OwnerReference) => refersTo(reference, parent);
+  if (isOwned && references?.some(({ uid, controller }) => uid === parent.uid && controller)) return references;
+  const others = (references ?? []).filter((reference) => !isOurs(reference));
+  const { apiVersion, kind, name, uid } = parent;
+  return orNothing(
+    isOwned ? [...others, { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true }] : others,
+  );
+}
+
+/** `live` must be ours, or be adoptable. Without it, `target` is the object to create. */
+export function planChild(
+  declared: DeclaredChild,
+  live: KubeObject | undefined,
+  options: PlanOptions,
+  successor?: Successor,
+): FieldPlan {
+  const { owner, shape } = options;
+  const { apiVersion, kind, namespace } = declared.ref;
+  const { adopt, ownership = "layered", claims = [], id } = declared.options;
+  const name = live?.metadata.name ?? successor?.name ?? declared.ref.name;
+  const base = live ?? { apiVersion, kind, metadata: namespace === undefined ? { name } : { name, namespace } };
+  const before = live && marks.recordOf(live);
+  const manager = marks.fieldManagerOf(owner.controller);
+  const adopts = live !== undefined && isAdoption(live, declared, owner);
+  const earlier = live && !before && typeof adopt === "object" ? adopt.from : [];
+  const entries = live?.metadata.managedFields;
+
+  // With no record, the fields that count as ours are those of our field manager and of the ones that it succeeds.
+  const inherited = before
+    ? []
+    : (entries ?? []).filter((entry) => !entry.subresource && [manager, ...earlier].includes(entry.manager ?? ""));
+  const recorded =
+    before?.fields ??
+    inherited.reduce<FieldTree>((tree, entry) => treeOfManagedFields(entry.fieldsV1, shape, tree), {});
+  const migrates = inherited.some((entry) => entry.manager !== manager);
+  const { target, fields, ...findings } = merge(
+    base,
+    {
+      desired: declared.body,
+      defaults: declared.defaults,
+      recorded,
+      writers: live ? otherWriters(entries, [manager, ...earlier]) : NOBODY,
+    },
+    { ownership, claims, displaces: before !== undefined || adopts },
+    options,
+  );
+
+  const adopted = before?.adopted ?? (adopts ? (migrates ? "migrated" : true) : undefined);
+  const fate = fateOf(declared, owner, adopted !== undefined);
+  const lineage = before?.successor ?? (successor && { of: declared.ref.name, number: successor.number });
+  const record = {
+    v: marks.FORMAT_VERSION,
+    controller: owner.controller,
+    owner: owner.id,
+    name,
+    id,
+    successor: lineage,
+    fate,
+    adopted,
+    fields,
+  };
+  const { labels, annotations } = target.metadata;
+  labels[marks.CONTROLLER_LABEL] = owner.controller;
+  labels[marks.OWNER_LABEL] = owner.label;
+  if (owner.scope) labels[marks.SCOPE_LABEL] = owner.scope;
+  else delete labels[marks.SCOPE_LABEL];
+  annotations[marks.RECORD_ANNOTATION] = recordText(
+    record,
+    before,
+    base.metadata.annotations?.[marks.RECORD_ANNOTATION],
+  );
+  const metadata: ObjectMeta = {
+    ...target.metadata,
+    ownerReferences: ownerReferences(base, owner, fate === undefined),
+  };
+  if (migrates) {
+    metadata.managedFields = entries?.map((entry) =>
+      inherited.includes(entry) ? { ...entry, manager, operation: "Update" } : entry,
+    );
+  }
+  return finish(live, { ...target, metadata }, findings);
+}
+
+/**
+ * Lets a child go without deleting it. One that we adopted gets its displaced values back if `giveBack` is set.
+ * One that we made keeps its record, by which a parent of the same name knows it again.
+ */
+export function planRelease(live: KubeObject, giveBack: boolean, options: PlanOptions): FieldPlan {
+  const record = marks.recordOf(live);
+  const recorded = giveBack && record?.adopted === true ? record.fields : {};
+  const writers = otherWriters(live.metadata.managedFields, [marks.fieldManagerOf(options.owner.controller)]);
+  const rules = { ownership: "layered", claims: [], displaces: true } as const;
+  const { target, fields: _fields, ...findings } = merge(live, { desired: {}, recorded, writers }, rules, options);
+  for (const label of [marks.CONTROLLER_LABEL, marks.OWNER_LABEL, marks.SCOPE_LABEL])
+    delete target.metadata.labels[label];
+  if (record?.adopted) delete target.metadata.annotations[marks.RECORD_ANNOTATION];
+  return finish(live, target, findings);
+}
+
+/** Holds `body` on someone else's object. An empty body gives everything back. */
+export function planPatch(body: JsonObject, live: KubeObject, options: PlanOptions): FieldPlan {
+  const { owner } = options;
+  const annotation = marks.patchAnnotationOf(owner);
+  const text = live.metadata.annotations?.[annotation];
+  const before = marks.parseRecord(text);
+  const writers = otherWriters(live.metadata.managedFields, [marks.fieldManagerOf(owner.controller)]);
+  const rules = { ownership: "layered", claims: [], displaces: true } as const;
+  const { target, fields, ...findings } = merge(
+    live,
+    { desired: body, recorded: before?.fields, writers },
+    rules,
+    options,
+  );
+  const record = { v: marks.FORMAT_VERSION, controller: owner.controller, owner: owner.id, fields };
+  if (orNothing(body)) target.metadata.annotations[annotation] = recordText(record, before, text);
+  else delete target.metadata.annotations[annotation];
+  return finish(live, target, findings);
+}

@@ -1,0 +1,34 @@
+/** Which children that are no longer rendered may go now. An edit that did not land must not take a working one away. */
+import type { Declared } from "../render/rendering.js";
+import { type KubeObject, typeKey } from "../schema/object.js";
+import { leavesOf } from "../schema/path.js";
+
+/** A declared child that is not as declared, after this pass's writes. */
+export interface Unwritten {
+  declared: Declared;
+  live: KubeObject | undefined;
+}
+
+export function mentions(object: KubeObject, name: string): boolean {
+  const { metadata: _metadata, status: _status, ...content } = object;
+  return leavesOf(content).some(({ value }) => value === name);
+}
+
+/** A child that could not be created may be this one under a new name, unless their ids say otherwise. */
+export function mayBeReplacedBy(type: string, id: string | undefined, { declared, live }: Unwritten): boolean {
+  if (live || declared.type === "patch") return false;
+  const declaredType = declared.type === "child" ? typeKey(declared.kind) : declared.kind.kind;
+  return declaredType === type && declared.options.id === id;
+}
+
+/** The unwritten child for whose sake `doomed` has to stay. */
+export function holdsBack(
+  doomed: KubeObject,
+  id: string | undefined,
+  unwritten: readonly Unwritten[],
+): Unwritten | undefined {
+  return unwritten.find(
+    (other) =>
+      mayBeReplacedBy(typeKey(doomed), id, other) || (other.live && mentions(other.live, doomed.metadata.name)),
+  );
+}

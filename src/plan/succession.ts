@@ -1,0 +1,49 @@
+/** Which objects stand for a declared child. There are several only in the middle of a `create-first` replacement. */
+import { readinessOf } from "../render/readiness.js";
+import type { DeclaredChild } from "../render/rendering.js";
+import { digest } from "../schema/json.js";
+import { type KubeObject, typeKey } from "../schema/object.js";
+import type { Successor } from "./child.js";
+import { recordOf } from "./marks.js";
+
+export interface Succession {
+  /** The one that is to be as declared. */
+  target: KubeObject | undefined;
+  /** The one that others should point at: the target once it is ready. */
+  current: KubeObject | undefined;
+  /** To be deleted once nothing needs them. */
+  superseded: KubeObject[];
+}
+
+const numberOf = (object: KubeObject) => Number(recordOf(object)?.successor?.number) || 0;
+
+export function successionOf(
+  declared: DeclaredChild,
+  children: ReadonlyMap<string, KubeObject>,
+  isAsDeclared: (object: KubeObject) => boolean,
+): Succession {
+  const { ref, options } = declared;
+  if (options.replace !== "create-first") {
+    const target = children.get(declared.key);
+    return { target, current: target, superseded: [] };
+  }
+  const hasOurName = (object: KubeObject) => (recordOf(object)?.successor?.of ?? object.metadata.name) === ref.name;
+  const newestFirst = [...children.values()]
+    .filter((object) => typeKey(object) === typeKey(ref) && object.metadata.namespace === ref.namespace)
+    .filter((object) => hasOurName(object) || (options.id !== undefined && recordOf(object)?.id === options.id))
+    .sort((a, b) => numberOf(b) - numberOf(a));
+  const alive = newestFirst.filter(({ metadata }) => !metadata.deletionTimestamp);
+  const named = alive.filter(hasOurName);
+  // An older one that is as declared means that the edit was undone.
+  const target = (named.length > 1 ? named.find(isAsDeclared) : undefined) ?? named[0] ?? children.get(declared.key);
+  const superseded = alive.filter((object) => object !== target);
+  const isReady = (object: KubeObject | undefined) =>
+    object !== undefined && readinessOf(object, options.ready) === true;
+  return { target, current: [target, ...superseded].find(isReady) ?? target, superseded };
+}
+
+/** The name depends on the number alone, so that a retry after a lost reply makes no second one. */
+export function nextSuccessor({ ref }: DeclaredChild, after: readonly KubeObject[]): Successor {
+  const number = Math.max(0, ...after.map(numberOf)) + 1;
+  return { name: `${ref.name.slice(0, 45).replace(/[.-]+$/, "")}-${digest([ref.name, number], 6)}`, number };
+}

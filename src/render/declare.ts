@@ -1,0 +1,77 @@
+/** Turns what an author passes to `ctx.manage` and `ctx.patch` into plain, checked JSON. */
+import { isObject, type JsonObject, put } from "../schema/json.js";
+import type { Kind } from "../schema/kind.js";
+import { formatPath, type Segment } from "../schema/path.js";
+import { isSecret } from "./concealer.js";
+import { LIMITS } from "./limits.js";
+import { RenderError } from "./rendering.js";
+
+/** A copy without `undefined` and `null`, which both mean "not set". */
+export function toPlain(value: unknown, subject: string, path: Segment[] = []): unknown {
+  const refuse = (problem: string): never => {
+    throw new RenderError("InvalidChild", `${subject}: ${formatPath(path.slice(0, 20))} ${problem}`);
+  };
+  switch (typeof value) {
+    case "string":
+    case "boolean":
+    case "bigint":
+      return value;
+    case "number":
+      if (!Number.isFinite(value)) refuse(`is ${value}, which JSON cannot hold. Check the value that it is made from.`);
+      if (Number.isInteger(value) && !Number.isSafeInteger(value) && Math.abs(value) <= 2 ** 63) {
+        refuse("is beyond 2^53, where a number may have been rounded. Use a bigint.");
+      }
+      return value;
+    case "undefined":
+      return undefined;
+    case "object":
+      break;
+    default:
+      return refuse(`is a ${typeof value}, which JSON cannot hold.`);
+  }
+  if (value === null) return undefined;
+  if (path.length > LIMITS.depth) refuse(`is nested more than ${LIMITS.depth} deep, or contains itself.`);
+  const inner = (segment: Segment, item: unknown) => {
+    path.push(segment);
+    const plain = toPlain(item, subject, path);
+    path.pop();
+    return plain;
+  };
+  if (Array.isArray(value)) return value.map((item, i) => inner(i, item)).filter((item) => item !== undefined);
+  if (value instanceof Date) return value.toISOString().replace(/\.\d+Z$/, "Z");
+  if (value instanceof Promise) refuse("is a promise. Await it.");
+  if (value instanceof Map || value instanceof Set || ArrayBuffer.isView(value)) {
+    refuse(`is a ${value.constructor.name}. Use a plain object, a list or a string.`);
+  }
+  const copy: JsonObject = {};
+  for (const key of Object.keys(value)) {
+    const plain = inner(key, (value as JsonObject)[key]);
+    if (plain !== undefined) put(copy, key, plain);
+  }
+  return copy;
+}
+
+/** The server moves `stringData` into `data`, where a dropped key would be out of reach. */
+function foldStringData(body: JsonObject): void {
+  if (!isObject(body.stringData)) return;
+  const data: JsonObject = isObject(body.data) ? body.data : {};
+  for (const [key, text] of Object.entries(body.stringData))
+    put(data, key, Buffer.from(String(text)).toString("base64"));
+  body.data = data;
+  delete body.stringData;
+}
+
+/** The fields that we hold: no status, and of the metadata only labels and annotations. */
+export function toBody(kind: Kind, given: unknown, subject: string): JsonObject {
+  const {
+    apiVersion: _version,
+    kind: _kind,
+    status: _status,
+    metadata,
+    ...body
+  } = toPlain(given, subject) as JsonObject;
+  const { labels, annotations } = isObject(metadata) ? metadata : ({} as JsonObject);
+  if (labels || annotations) body.metadata = { ...(labels ? { labels } : {}), ...(annotations ? { annotations } : {}) };
+  if (isSecret(kind)) foldStringData(body);
+  return body;
+}

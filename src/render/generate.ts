@@ -1,0 +1,35 @@
+/** `ctx.generate`: values that are made once and then read back from a Secret of their own. */
+import { randomInt } from "node:crypto";
+import { digest, isObject, own, put } from "../schema/json.js";
+import type { KubeObject } from "../schema/object.js";
+import { RenderError } from "./rendering.js";
+
+const ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+
+function randomPassword(): string {
+  return Array.from({ length: 32 }, () => ALPHABET[randomInt(ALPHABET.length)]).join("");
+}
+
+/** The `id` of that Secret. It is never pruned while its parent lives, so a feature can be off for a while. */
+export const GENERATED_ID = "throughline.dev/generated";
+
+export function generatedSecretName(controller: string, parent: string): string {
+  const isUsable = /^[a-z0-9]([a-z0-9-]{0,150}[a-z0-9])?$/.test(parent);
+  return `${isUsable ? parent : digest(parent)}-${controller}-generated`;
+}
+
+/** The Secret's data, holding `key`. `fresh` carries values that are not stored yet from one render to the next. */
+export function dataWith(
+  key: string,
+  stored: KubeObject | undefined,
+  fresh: Map<string, string>,
+  make: () => string = randomPassword,
+): Record<string, string> {
+  if (!/^[\w-][\w.-]{0,252}$/.test(key)) {
+    throw new RenderError("InvalidChild", `ctx.generate("${key}"): use letters, digits, "-", "_" and "." in the key.`);
+  }
+  const data = { ...(isObject(stored?.data) ? (stored.data as Record<string, string>) : {}) };
+  if (own(data, key) === undefined && !fresh.has(key)) fresh.set(key, Buffer.from(make()).toString("base64"));
+  for (const [name, value] of fresh) if (own(data, name) === undefined) put(data, name, value);
+  return data;
+}

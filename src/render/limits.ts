@@ -1,0 +1,18 @@
+/** Past these, an object is refused with a reason in status. docs/limits.md explains each. */
+export const LIMITS = {
+  /** Children, outside resources and patches that one render may declare. */
+  children: 1000,
+  /** Calls to `get`, `require` and `list` in one render. */
+  reads: 1000,
+  /** Nesting of a rendered object. */
+  depth: 100,
+  /** Bytes of the record on one child. The API server allows 256 KiB for all annotations together. */
+  recordBytes: 128 * 1024,
+  /** Characters of one problem's message, and of one condition's. */
+  problemLength: 1024,
+  conditionLength: 4096,
+  /** References that status lists by name. A digest covers them all. */
+  listedInputs: 20,
+  /** Edited fields that one pass renders a changed copy for. */
+  probedFields: 64,
+} as const;

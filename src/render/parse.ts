@@ -1,0 +1,41 @@
+/** Gives objects the form that their kind's zod schema promises. */
+import { clone, isObject, type JsonObject, own, put } from "../schema/json.js";
+import type { Kind } from "../schema/kind.js";
+import type { KubeObject } from "../schema/object.js";
+import { formatPath } from "../schema/path.js";
+import { RenderError } from "./rendering.js";
+
+/** A copy of a parent, checked and with defaults filled in. An installed CRD may be laxer than the schema. */
+export function parseParent(kind: Kind, object: KubeObject): KubeObject {
+  const parsed = clone(object);
+  const problems: string[] = [];
+  for (const [field, schema] of Object.entries(kind.schema?.fields ?? {})) {
+    let result = schema.safeParse(parsed[field]);
+    if (!result.success && parsed[field] === undefined) result = schema.safeParse({});
+    // zod hands out the same default object each time, and `render` may change what it is given.
+    if (result.success) parsed[field] = clone(result.data);
+    for (const { path, message } of result.error?.issues ?? []) {
+      problems.push(`${formatPath([field, ...(path as (string | number)[])])}: ${message}`);
+    }
+  }
+  if (problems.length > 0) throw new RenderError("InvalidSpec", problems.join("; "));
+  return parsed;
+}
+
+function overlay(raw: unknown, parsed: unknown): unknown {
+  if (Array.isArray(raw) && Array.isArray(parsed)) return raw.map((item, i) => overlay(item, parsed[i]));
+  if (!isObject(raw) || !isObject(parsed)) return clone(raw ?? parsed);
+  const result: JsonObject = {};
+  for (const key of Object.keys({ ...raw, ...parsed })) put(result, key, overlay(own(raw, key), own(parsed, key)));
+  return result;
+}
+
+/** A copy of an object that was read, with defaults filled in. Nothing is refused or dropped: it is not ours to judge. */
+export function parseReference(kind: Kind, object: KubeObject): KubeObject {
+  const result = clone(object);
+  for (const [field, schema] of Object.entries(kind.schema?.fields ?? {})) {
+    const parsed = schema.safeParse(result[field] ?? {});
+    if (parsed.success) result[field] = overlay(result[field], parsed.data);
+  }
+  return result;
+}

@@ -1,0 +1,113 @@
+/** What one call of `render` declared, and the world that it is run against. */
+import type { JsonObject } from "../schema/json.js";
+import type { Kind } from "../schema/kind.js";
+import type { Condition, KubeObject, ObjectRef, Resource } from "../schema/object.js";
+import type { ListOptions, ManageOptions, OutsideOptions, Report } from "./context.js";
+import type { AnyOutsideKind, Found } from "./outside-kind.js";
+
+interface Declaration {
+  /** Unique within a rendering, and the same in the next. */
+  key: string;
+  after: readonly Declared[];
+  afterReady: readonly Declared[];
+  /** Whether `render` looked at its state, so that a write to it calls for another render. */
+  wasObserved: boolean;
+}
+
+export interface DeclaredChild extends Declaration {
+  type: "child";
+  kind: Kind;
+  ref: ObjectRef;
+  /** Without `apiVersion`, `kind`, name and namespace. */
+  body: JsonObject;
+  defaults: JsonObject | undefined;
+  options: ManageOptions<Resource, unknown>;
+}
+
+export interface DeclaredPatch extends Declaration {
+  type: "patch";
+  kind: Kind;
+  ref: ObjectRef;
+  body: JsonObject;
+}
+
+export interface DeclaredOutside extends Declaration {
+  type: "outside";
+  kind: AnyOutsideKind;
+  id: string;
+  body: JsonObject;
+  options: OutsideOptions<unknown, unknown>;
+}
+
+export type Declared = DeclaredChild | DeclaredPatch | DeclaredOutside;
+
+/** Something that `render` read, or looked for. A list has no name. */
+export interface Input {
+  kind: Kind;
+  namespace: string | undefined;
+  name: string | undefined;
+  objects: readonly KubeObject[];
+}
+
+/** An object whose settings the controller serves, with the paths that `render` touched. */
+export interface Tracked {
+  /** As stored, with the fields that the kind's schema does not know. */
+  object: KubeObject;
+  kind: Kind;
+  claims: readonly string[];
+  touched: Set<string>;
+  isMember: boolean;
+}
+
+export interface Rendering {
+  /** In the order declared, so each comes after those that it waits for. */
+  declared: Declared[];
+  status: JsonObject;
+  conditions: Pick<Condition, "type" | "status" | "reason" | "message">[];
+  reports: Report[];
+  /** Fields that may have no effect. */
+  ignored: string[];
+  renderAgainAt: number | undefined;
+  inputs: Input[];
+  tracked: Tracked[];
+}
+
+export interface ChildState {
+  name: string;
+  observed: KubeObject | undefined;
+  ready: boolean;
+}
+
+export interface OutsideState {
+  observed: Found | undefined;
+  serving: readonly Found[];
+  retiring: readonly Found[];
+  ready: boolean;
+}
+
+/** All that a render can learn. The runtime answers from its caches, a test from plain objects. */
+export interface World {
+  /** A read that cannot be answered throws `RenderError`. */
+  get(kind: Kind, namespace: string | undefined, name: string): Promise<KubeObject | undefined>;
+  list(kind: Kind, options: ListOptions<Resource>): Promise<KubeObject[]>;
+  child(declared: DeclaredChild): ChildState;
+  foreignFields(declared: DeclaredChild): readonly string[];
+  outside(declared: DeclaredOutside): OutsideState;
+  patchHolds(declared: DeclaredPatch): boolean;
+  /** Our Secret of this name, for `ctx.generate`. */
+  ownSecret(name: string): KubeObject | undefined;
+}
+
+/** A render that ended early for a reason that has a name. */
+export class RenderError extends Error {
+  override readonly name = "RenderError";
+
+  constructor(
+    readonly reason: string,
+    message: string,
+    /** `pending`: it clears when something appears. `retry`: it may clear by itself. `error`: someone has to act. */
+    readonly nature: "pending" | "retry" | "error" = "error",
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,26 @@
+/** `rollOn`: an annotation on the pod template that changes with the configuration that the pods mount. */
+import { digest, type JsonObject, stringifyJson } from "../schema/json.js";
+import type { KubeObject } from "../schema/object.js";
+import { withValueAt } from "../schema/path.js";
+import { type Concealer, isSecret } from "./concealer.js";
+
+const ROLL_ANNOTATION = "throughline.dev/config";
+
+/** A plain digest of a secret could be guessed at, so its source's identity and version stand in for it. */
+function fingerprint(source: KubeObject | undefined, secrets: Concealer): unknown {
+  if (!source) return null;
+  const { apiVersion: _version, kind: _kind, metadata, status: _status, ...content } = source;
+  const isSensitive = isSecret(source) || secrets.occursIn(stringifyJson(content));
+  return isSensitive ? [metadata.uid, metadata.resourceVersion] : content;
+}
+
+export function withRollAnnotation(
+  kind: string,
+  body: JsonObject,
+  sources: readonly (KubeObject | undefined)[],
+  secrets: Concealer,
+): JsonObject {
+  const template = kind === "CronJob" ? ["spec", "jobTemplate", "spec", "template"] : ["spec", "template"];
+  const value = digest(sources.map((source) => fingerprint(source, secrets)));
+  return withValueAt(body, [...template, "metadata", "annotations", ROLL_ANNOTATION], value);
+}

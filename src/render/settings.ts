@@ -1,0 +1,51 @@
+/** Typed settings from the environment. */
+import { z } from "zod";
+import type { Concealer } from "./concealer.js";
+
+/** The operator cannot start as it is set up. */
+export class SetupError extends Error {
+  override readonly name = "SetupError";
+}
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+function isMarkedSecret(schema: z.ZodType): boolean {
+  const { innerType, in: input } = schema.def as { innerType?: z.ZodType; in?: z.ZodType };
+  const inner = innerType ?? input;
+  return schema.meta()?.secret === true || (inner !== undefined && isMarkedSecret(inner));
+}
+
+/** The variables that a `config` schema names. */
+export function variablesOf(schema: z.ZodType | undefined): { name: string; secret: boolean; required: boolean }[] {
+  if (schema instanceof z.ZodPipe) return variablesOf(schema.def.in as z.ZodType);
+  if (!(schema instanceof z.ZodObject)) return [];
+  return Object.entries(schema.shape as Record<string, z.ZodType>).map(([name, field]) => ({
+    name,
+    secret: isMarkedSecret(field),
+    required: !field.safeParse(undefined).success,
+  }));
+}
+
+/** `who` opens the error message, as in `Controller "site"`. An empty variable counts as unset. */
+export function readSettings(
+  who: string,
+  schema: z.ZodType | undefined,
+  env: Environment,
+  secrets: Concealer,
+): unknown {
+  if (!schema) return undefined;
+  const given: Record<string, string> = {};
+  for (const { name, secret } of variablesOf(schema)) {
+    const value = env[name];
+    if (!value) continue;
+    given[name] = value;
+    if (secret) secrets.add(value);
+  }
+  const result = schema.safeParse(given);
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(({ path: [name], message }) => {
+    if (name === undefined) return message;
+    return String(name) in given ? `${String(name)}: ${message}` : `set the environment variable ${String(name)}`;
+  });
+  throw new SetupError(secrets.text(`${who}: ${problems.join("; ")}.`));
+}

@@ -1,0 +1,157 @@
+/** Brings one child in the cluster to what was declared. */
+import { isApiError } from "../kube/errors.js";
+import { type FieldPlan, planChild, type Successor } from "../plan/child.js";
+import { recordOf } from "../plan/marks.js";
+import { ignoredRemovals } from "../plan/quirks.js";
+import { objectionTo } from "../plan/standing.js";
+import { nextSuccessor } from "../plan/succession.js";
+import type { DeclaredChild } from "../render/rendering.js";
+import { describe, type KubeObject, type ObjectRef, objectKey, refOf } from "../schema/object.js";
+import type { Shape } from "../schema/shape.js";
+import type { Pass, Step } from "./pass.js";
+import { successionIn } from "./pass-world.js";
+import { requestProblem } from "./problem.js";
+import { handleImmutable, handleRefusal } from "./refused-child.js";
+import {
+  contestedPaths,
+  noteRepairs,
+  type Planner,
+  type Progress,
+  reportAltered,
+  signatureOf,
+  withKnownFields,
+  writePlan,
+} from "./write-fields.js";
+
+/** One attempt to write one object. */
+export interface ChildWrite {
+  pass: Pass;
+  /** Without the fields that the kind does not have. */
+  declared: DeclaredChild;
+  shape: Shape;
+  ref: ObjectRef;
+  live: KubeObject | undefined;
+  planner: Planner;
+  /** Carries out a plan, and shows the result to the pass. */
+  write(plan: FieldPlan, options?: Parameters<Planner>[1]): Promise<void>;
+  /** Creates a `create-first` replacement. */
+  succeed(): Promise<Progress>;
+}
+
+/** A first create is simply tried. Where the name is likely to be taken, a look saves a write that would fail. */
+function expectsTakenName(pass: Pass, declared: DeclaredChild): boolean {
+  const isUnsynced = (member: KubeObject) =>
+    pass.verdictOf(member)?.conditions.some(({ type, status }) => type === "Synced" && status === "False");
+  return !pass.isLive || Boolean(declared.options.adopt) || pass.roster.members.some(isUnsynced);
+}
+
+/** Whether the unit may write under this name. If not, it says why, and waits for that object to change. */
+function mayUseName(pass: Pass, declared: DeclaredChild, ref: ObjectRef, holder: KubeObject): boolean {
+  const objection = objectionTo(holder, declared, pass.owner, (id) => pass.membership.exists(id));
+  if (!objection) return true;
+  pass.report({ severity: "error", reason: objection.reason, message: `${describe(ref)}: ${objection.message}` });
+  pass.watch(ref);
+  pass.sources.referenced(declared.kind, true).in(ref.namespace);
+  // The watch may have started too late to see it go, and its owner may go without touching it.
+  pass.mustRetry = true;
+  return false;
+}
+
+async function attempt(
+  pass: Pass,
+  declared: DeclaredChild,
+  shape: Shape,
+  found: KubeObject | undefined,
+  successor?: Successor,
+): Promise<Progress> {
+  const ref = found ? refOf(found) : { ...declared.ref, name: successor?.name ?? declared.ref.name };
+  const key = objectKey(ref);
+  if (!found && !pass.lookedUp.has(key) && !pass.children.has(key) && expectsTakenName(pass, declared)) {
+    await pass.lookUp(ref);
+    if (pass.children.has(key)) return "rerender";
+  }
+  const live = found ?? pass.children.get(key) ?? pass.lookedUp.get(key);
+  if (live && !pass.children.has(key) && !mayUseName(pass, declared, ref, live)) return "unchanged";
+  if (live?.metadata.deletionTimestamp) {
+    pass.report({
+      severity: "pending",
+      reason: "BeingDeleted",
+      message: `${describe(ref)}: it is being deleted, and is made anew once it has gone.`,
+    });
+    pass.mustRetry = true;
+    return "unchanged";
+  }
+
+  const planner: Planner = (object, options) =>
+    planChild(declared, object, { owner: pass.owner, shape, ...options }, successor);
+  const whole = planner(live);
+  if (live && !whole.patch) {
+    reportAltered(pass, ref, whole);
+    if (recordOf(live)?.fate === "delete" || recordOf(live)?.fate === "release") await pass.holdParents();
+    return "unchanged";
+  }
+  if (pass.wasRefused(declared.key, () => signatureOf(declared, live))) return "unchanged";
+
+  const wasDeleted = !live && pass.remembered.has(key) && !pass.steps.some((step) => objectKey(step.ref) === key);
+  const drift = wasDeleted ? [{ path: "", manager: undefined }] : whole.drift;
+  const frozen = contestedPaths(pass, declared.key, ref, drift);
+  const plan = frozen.length > 0 && live ? planner(live, { frozen }) : whole;
+  if (frozen.length > 0 && !plan.patch) return "unchanged";
+
+  const { labels, ownerReferences } = (plan.patch?.metadata ?? {}) as { labels?: object; ownerReferences?: unknown };
+  const restoresMarks =
+    ownerReferences !== undefined || Object.keys(labels ?? {}).some((label) => label.startsWith("throughline.dev/"));
+  if (wasDeleted || restoresMarks) await pass.confirmParents();
+  const fate = recordOf(plan.target)?.fate;
+  if (fate === "delete" || fate === "release") await pass.holdParents();
+
+  const action: Step["action"] = live
+    ? pass.children.has(key)
+      ? "update"
+      : "adopt"
+    : successor
+      ? "replace"
+      : "create";
+  const write: ChildWrite = {
+    ...{ pass, declared, shape, ref, live, planner },
+    async write(chosen, options) {
+      const stored = await writePlan(pass, live, chosen, planner, options);
+      pass.see(ref, stored);
+      pass.steps.push({ action, ref, before: live, after: stored });
+      noteRepairs(pass, declared.key, ref, wasDeleted ? drift : chosen.drift);
+    },
+    succeed() {
+      const { target, superseded } = successionIn(pass, declared);
+      return attempt(
+        pass,
+        declared,
+        shape,
+        undefined,
+        nextSuccessor(declared, [...superseded, ...(target ? [target] : [])]),
+      );
+    },
+  };
+  const ignored = live ? ignoredRemovals(live, plan.target) : [];
+  if (ignored.length > 0)
+    return handleImmutable(write, plan, ignored, ignored, `${ignored.join(", ")} cannot be unset`);
+  try {
+    await write.write(plan, { frozen });
+    return "wrote";
+  } catch (error) {
+    if (!isApiError(error, 409) && !(live && isApiError(error, 404))) return handleRefusal(write, plan, error);
+    await pass.lookUp(ref);
+    return "rerender";
+  }
+}
+
+export async function applyChild(pass: Pass, rendered: DeclaredChild): Promise<Progress> {
+  const { kind, ref } = rendered;
+  const refusal = pass.sources.childrenOfKind(kind)?.covering(ref.namespace)?.refusal;
+  const shape = pass.host.shapes.known(kind);
+  if (refusal || !shape) {
+    pass.report(requestProblem(`${describe(ref)}: watch`, refusal ?? new Error("its schema is not known yet")));
+    return "unchanged";
+  }
+  const declared = await withKnownFields(pass, rendered, shape);
+  return declared ? attempt(pass, declared, shape, successionIn(pass, declared).target) : "unchanged";
+}

@@ -1,0 +1,254 @@
+/** Creates, updates and deletes outside resources, so that a kill or a lost reply leaves no duplicate and no orphan. */
+import { randomUUID } from "node:crypto";
+import type { BackoffOptions } from "../kube/backoff.js";
+import type { Inventory } from "../outside/inventory.js";
+import { FORMAT_VERSION } from "../plan/marks.js";
+import type { Instance, Mark, OutsideStep } from "../plan/outside.js";
+import { type Found, OutsideError } from "../render/outside-kind.js";
+import { differingPaths } from "../render/probe.js";
+import type { DeclaredOutside } from "../render/rendering.js";
+import { digest, stringifyJson } from "../schema/json.js";
+import type { ObjectRef } from "../schema/object.js";
+import { formatPath } from "../schema/path.js";
+import { blame } from "./blame.js";
+import { OUTSIDE, type Pass } from "./pass.js";
+import { type OutsideView, outsideView } from "./pass-world.js";
+import type { Problem } from "./problem.js";
+import type { Progress } from "./write-fields.js";
+
+const FAILURES: Record<OutsideError["failure"], Pick<Problem, "severity" | "reason"> & { backoff: BackoffOptions }> = {
+  transient: { severity: "retry", reason: "ServiceFailed", backoff: { initialMs: 250, maxMs: 30_000 } },
+  "rate-limited": { severity: "retry", reason: "RateLimited", backoff: { initialMs: 250, maxMs: 30_000 } },
+  "in-use": { severity: "pending", reason: "InUse", backoff: { initialMs: 250, maxMs: 60_000 } },
+  final: { severity: "error", reason: "Rejected", backoff: { initialMs: 2_000, maxMs: 600_000 } },
+};
+
+const refTo = (inventory: Inventory, name: string): ObjectRef => ({
+  apiVersion: OUTSIDE,
+  kind: inventory.kind.kind,
+  name,
+});
+
+/** What a unit subscribes to, to hear of a resource that does not carry its mark. */
+export const outsideTopic = (kind: string, by: "key" | "id", value: string): string =>
+  `${OUTSIDE} ${kind} ${by} ${value}`;
+
+/**
+ * Whether a create of ours may have taken effect unseen. The finalizer is written before any create, so after a
+ * restart every parent that has it is in doubt, until a listing has begun late enough to show whatever was made.
+ */
+export function isInDoubt(pass: Pass, inventory: Inventory): boolean {
+  const { doubtedAt } = pass.unit;
+  const clearAt = (doubtedAt ?? 0) + inventory.service.visibleWithinMs;
+  if (!pass.isLive || !doubtedAt || inventory.listedAt >= clearAt) return false;
+  inventory.refreshAt(clearAt);
+  pass.subscriptions.push(pass.sources.subscriptions.toTopic(pass.unit.id, `${OUTSIDE} ${inventory.kind.kind} listed`));
+  return true;
+}
+
+interface Call {
+  key: string;
+  signature: string;
+  what: string;
+  declared?: DeclaredOutside;
+  /** Replaces the severity of a failure that is not final. */
+  severity?: Problem["severity"] | undefined;
+}
+
+/** Returns whether the call worked. */
+async function call(
+  pass: Pass,
+  inventory: Inventory,
+  { key, signature, what, declared, severity }: Call,
+  action: (client: unknown) => Promise<void>,
+): Promise<boolean> {
+  if (pass.wasRefused(key, () => signature)) return false;
+  const timer = setTimeout(() => pass.options.park?.(), 2_000);
+  try {
+    await inventory.service.call(action);
+    return true;
+  } catch (thrown) {
+    const error = thrown as OutsideError;
+    const { backoff, ...failure } = FAILURES[error.failure] ?? FAILURES.transient;
+    const from = declared && error.failure === "final" ? await blame(pass, declared, [""], error.message) : "";
+    const problem = {
+      severity: error.failure === "final" ? failure.severity : (severity ?? failure.severity),
+      reason: error.reason ?? failure.reason,
+    };
+    pass.refuse(key, signature, [{ ...problem, message: `${what}: ${error.message}${from}` }], backoff);
+    // Our picture of the service may be what is wrong.
+    if (error.failure === "transient" || pass.unit.refusals?.get(key)?.count === 0) inventory.refreshAt(Date.now());
+    return false;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Returns whether it is gone. `severity` is for having to wait. */
+export async function deleteOutside(
+  pass: Pass,
+  inventory: Inventory,
+  instance: Instance,
+  severity: Problem["severity"],
+): Promise<boolean> {
+  const { found } = instance;
+  const what = `${inventory.kind.kind} ${found.id}: delete`;
+  const step = { action: "delete", ref: refTo(inventory, found.id), before: found.properties } as const;
+  if (!pass.isLive) return pass.steps.push(step) > 0;
+  const visibleAt = inventory.surelyVisibleAt(instance);
+  if (Date.now() < visibleAt) {
+    pass.report({
+      severity,
+      reason: "Deleting",
+      message: `${what}: it is too new for the service to be sure to know it.`,
+    });
+    pass.wake(visibleAt);
+    return false;
+  }
+  return call(pass, inventory, { key: what, signature: "", what, severity }, async (client) => {
+    await inventory.kind.delete(client, found);
+    inventory.wrote("delete", found);
+    pass.steps.push(step);
+  });
+}
+
+async function create(
+  pass: Pass,
+  inventory: Inventory,
+  declared: DeclaredOutside,
+  step: OutsideStep & { action: "create" },
+): Promise<boolean> {
+  const { kind, id, body: properties, key, options } = declared;
+  const { unit, host, controller } = pass;
+  const identity = {
+    cluster: host.clusterId as string,
+    controller: controller.name,
+    owner: unit.id,
+    id,
+    number: step.number,
+  };
+  // Properties may hold secrets, and a name is public.
+  const isPublic = !pass.secrets.occursIn(stringifyJson(properties));
+  const stableName = digest([identity, kind.kind, isPublic ? properties : null], 32);
+  const what = `${kind.kind} ${id}: create`;
+  const signature = digest(properties);
+  if (pass.wasRefused(key, () => signature)) return false;
+  if (isInDoubt(pass, inventory)) {
+    pass.report({
+      severity: "pending",
+      reason: "Creating",
+      message: `${what}: making sure that an earlier attempt left nothing.`,
+    });
+    return false;
+  }
+  await pass.holdParents();
+  const mark: Mark = { throughline: FORMAT_VERSION, ...identity, at: Date.now(), failures: step.failures || undefined };
+  if (options.onDelete === "keep") mark.keep = true;
+  unit.requestIds ??= new Map();
+  const requestId = unit.requestIds.get(stableName + signature) ?? randomUUID();
+  let isSure = true;
+  const worked = await call(pass, inventory, { key, signature, what, declared }, async (client) => {
+    isSure = false;
+    const found = await kind
+      .create(client, { properties, mark: JSON.stringify(mark), stableName, requestId })
+      .catch((error: unknown) => {
+        const { failure } = (error ?? {}) as Partial<OutsideError>;
+        isSure = failure !== undefined && failure !== "transient";
+        throw error;
+      });
+    isSure = found !== undefined;
+    if (found) inventory.wrote("create", { ...found, mark: JSON.stringify(mark) });
+    else inventory.refreshAt(Date.now());
+  });
+  unit.requestIds.clear();
+  if (!isSure) {
+    unit.doubtedAt = Date.now();
+    if (!worked) unit.requestIds.set(stableName + signature, requestId);
+    else if (isInDoubt(pass, inventory))
+      pass.report({ severity: "pending", reason: "Creating", message: `${what}: it does not show yet.` });
+  }
+  return worked;
+}
+
+function carryOut(
+  pass: Pass,
+  inventory: Inventory,
+  declared: DeclaredOutside,
+  view: OutsideView,
+  step: OutsideStep,
+): Promise<boolean> {
+  if (step.action === "create") return create(pass, inventory, declared, step);
+  if (step.action === "delete")
+    return deleteOutside(
+      pass,
+      inventory,
+      view.instances.find(({ found }) => found === step.found) as Instance,
+      "pending",
+    );
+  const what = `${declared.kind.kind} ${declared.id}: update`;
+  return call(
+    pass,
+    inventory,
+    { key: declared.key, signature: digest([step.found.id, step.properties]), what, declared },
+    async (client) => {
+      const updated = (await declared.kind.update?.(client, step.found, step.properties)) as Found;
+      inventory.wrote("update", { ...updated, mark: step.found.mark });
+      const altered = differingPaths(step.properties, updated.properties).map(formatPath);
+      if (altered.length > 0)
+        throw new OutsideError("final", `the service stored something else for ${altered.join(", ")}`, {
+          reason: "AlteredByServer",
+        });
+    },
+  );
+}
+
+async function reportObstacles(
+  pass: Pass,
+  declared: DeclaredOutside,
+  { stranger, immutable }: OutsideView,
+): Promise<void> {
+  const what = `${declared.kind.kind} ${declared.id}`;
+  if (stranger) {
+    // Not who: that would tell one tenant about another.
+    const whose = !stranger.mark
+      ? "has no owner mark"
+      : `belongs to another ${stranger.mark.cluster === pass.host.clusterId ? "object" : "cluster"}`;
+    const message = `${what}: it exists already and ${whose}, so it is left as it is. Remove it, or choose another.`;
+    pass.report({ severity: "error", reason: stranger.mark ? "ClaimedByAnother" : "NameTaken", message });
+  }
+  if (immutable) {
+    const message = `${what}: ${immutable.join(", ")} cannot change in place${await blame(pass, declared, immutable, "")}. Undo the edit.`;
+    pass.report({ severity: "error", reason: "ImmutableField", message });
+  }
+}
+
+export async function applyOutside(pass: Pass, declared: DeclaredOutside): Promise<Progress> {
+  const { kind, id, body, options } = declared;
+  const inventory = pass.sources.inventories.find((candidate) => candidate.kind.kind === kind.kind) as Inventory;
+  for (const [by, value] of [
+    ["key", inventory.keyOf({ properties: body })],
+    ["id", options.adopt],
+  ] as const) {
+    if (value !== undefined)
+      pass.subscriptions.push(pass.sources.subscriptions.toTopic(pass.unit.id, outsideTopic(kind.kind, by, value)));
+  }
+  const view = outsideView(pass, declared);
+  const { step, instances } = view;
+  if (instances.length > 0) await pass.holdParents();
+  await reportObstacles(pass, declared, view);
+  if (!step) return "unchanged";
+
+  const replaces = step.action !== "update" && instances.length > 0;
+  const before = step.action === "create" ? instances.at(-1)?.found.properties : step.found.properties;
+  const after = step.action === "update" ? step.properties : body;
+  const record = { action: replaces ? "replace" : step.action, ref: refTo(inventory, id), before, after } as const;
+  if (!pass.isLive) {
+    if (!pass.steps.some(({ ref }) => ref.apiVersion === OUTSIDE && ref.kind === kind.kind && ref.name === id))
+      pass.steps.push(record);
+    return "unchanged";
+  }
+  if (!(await carryOut(pass, inventory, declared, view, step))) return "unchanged";
+  if (step.action === "delete") return "rerender";
+  pass.steps.push(record);
+  return step.action === "create" && outsideView(pass, declared).step?.action === "update" ? "rerender" : "wrote";
+}

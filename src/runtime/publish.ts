@@ -1,0 +1,145 @@
+/** Writes verdicts and Events to parents, and lets go of parents that are cleaned up. */
+import { versionOf } from "../cache/informer.js";
+import { isApiError } from "../kube/errors.js";
+import { finalizerOf } from "../plan/marks.js";
+import { wordsOfRefusal } from "../plan/refusal.js";
+import type { JsonObject } from "../schema/json.js";
+import { type Condition, type KubeObject, nameKey } from "../schema/object.js";
+import type { Shape } from "../schema/shape.js";
+import { basisOf, type Outcome, statementOf } from "./outcome.js";
+import type { Pass } from "./pass.js";
+import { StaleParentError } from "./problem.js";
+import { readVerdict, type Verdict } from "./verdict.js";
+import { type Statement, verdictPatches } from "./verdict-patch.js";
+
+/** `released`: the unit holds nothing for this parent any more. */
+type Word = Outcome | "released";
+
+/** The latest copy of a parent, if it is still the one that the pass worked on. */
+function latestOf(pass: Pass, parent: KubeObject): KubeObject {
+  const informer = pass.sources.parents.covering(parent.metadata.namespace);
+  const version = informer?.version(nameKey(parent.metadata));
+  if (version !== undefined && version <= versionOf(parent)) return parent;
+  const latest = informer?.get(nameKey(parent.metadata));
+  if (!latest || basisOf(latest) !== basisOf(parent)) throw new StaleParentError();
+  return latest;
+}
+
+async function write(
+  pass: Pass,
+  parent: KubeObject,
+  before: Verdict | undefined,
+  statement: Statement | undefined,
+): Promise<void> {
+  const { controller, sources, writer } = pass;
+  const shape = pass.host.shapes.known(sources.parentKind) as Shape;
+  const place = {
+    controller: controller.name,
+    shape,
+    hasStatusSubresource: sources.parentHasStatus,
+    isGroup: controller.groupBy !== undefined,
+  };
+  const isDone = !statement && parent.metadata.deletionTimestamp !== undefined;
+  const patches = isDone ? {} : verdictPatches(parent, before, statement, place);
+  if (!statement && pass.holds(parent)) {
+    const finalizers = parent.metadata.finalizers?.filter((finalizer) => finalizer !== finalizerOf(controller.name));
+    patches.object = {
+      ...patches.object,
+      metadata: { ...(patches.object?.metadata as JsonObject | undefined), finalizers },
+    };
+  }
+  // What says "done" goes last: the annotation where it holds the conditions, or where it is being taken away.
+  const annotationLast = !statement || JSON.stringify(patches.object ?? "").includes("conditions");
+  const writes = [
+    [patches.object, undefined],
+    [patches.status, "status"],
+  ] as const;
+  let current = parent;
+  for (const [patch, subresource] of annotationLast ? writes.toReversed() : writes) {
+    if (patch) current = await writer.patch(current, patch, subresource);
+  }
+}
+
+function recordTransitions(
+  pass: Pass,
+  parent: KubeObject,
+  before: Verdict | undefined,
+  after: readonly Condition[],
+): void {
+  for (const { type, status, reason = type, message = "" } of after) {
+    if (type !== "Ready" && type !== "Effective") continue;
+    const earlier = before?.conditions.find((condition) => condition.type === type);
+    if (earlier?.status === status && earlier.reason === reason) continue;
+    if (type === "Effective" && status !== "False") continue;
+    const isTrouble = type === "Effective" || after.some((condition) => condition.type === "Stalled");
+    pass.host.events.record(pass.controller.name, parent, {
+      type: isTrouble ? "Warning" : "Normal",
+      reason,
+      note: message,
+    });
+  }
+}
+
+export class Publisher {
+  /** The parents whose status says Stalled. */
+  readonly stalled = new Set<string>();
+  /** For each member of a group: what each of its groups last said, and about which state of it. */
+  readonly #words = new Map<string, Map<string, { basis: string; word: Word }>>();
+
+  forget(parent: KubeObject): void {
+    this.#words.delete(nameKey(parent.metadata));
+    this.stalled.delete(nameKey(parent.metadata));
+  }
+
+  /** What all of a parent's units say, by unit key. `undefined` until each has spoken, so that a restart is quiet. */
+  #gather(pass: Pass, parent: KubeObject, word: Word): Map<string, Word> | undefined {
+    const { unit } = pass;
+    if (!pass.controller.groupBy) return new Map([[unit.key, word]]);
+    const key = nameKey(parent.metadata);
+    const basis = basisOf(parent);
+    const ids = pass.membership.unitsOf(parent);
+    const all = [...(this.#words.get(key) ?? []), [unit.id, { basis, word }] as const];
+    const words = new Map(all.filter(([id, said]) => ids.includes(id) && said.basis === basis));
+    this.#words.set(key, words);
+    if (words.size < ids.length) return undefined;
+    return new Map(
+      [...words]
+        .map(([id, said]): [string, Word] => [id.slice(id.indexOf("/") + 1), said.word])
+        .sort(([a], [b]) => (a < b ? -1 : 1)),
+    );
+  }
+
+  async publish(pass: Pass, given: KubeObject, word: Word): Promise<void> {
+    const parent = latestOf(pass, given);
+    const words = this.#gather(pass, parent, word);
+    if (!words) return;
+    const before = parent === given ? pass.verdictOf(parent) : readVerdict(parent, pass.controller.name);
+    const outcomes = [...words.values()].filter((said) => said !== "released");
+    const groups = before?.groups?.filter((key) => words.get(key) !== "released");
+    const key = nameKey(parent.metadata);
+    let statement =
+      outcomes.length > 0 ? statementOf(outcomes, before, groups?.length ? groups : undefined) : undefined;
+    if (!statement) this.forget(parent);
+    if (!statement && !before && !pass.holds(parent)) return;
+    try {
+      await write(pass, parent, before, statement).catch((error: unknown) => {
+        if (!statement?.fields || !isApiError(error, 400, 422)) throw error;
+        const message = pass.secrets.text(
+          `The status that render returned was refused: ${wordsOfRefusal(error, false)}`,
+        );
+        statement = statementOf(
+          [...outcomes, { problems: [{ severity: "error", reason: "InvalidStatus", message }] }],
+          before,
+          groups,
+        );
+        return write(pass, parent, before, statement);
+      });
+    } catch (error) {
+      throw isApiError(error, 404, 409) ? new StaleParentError() : error;
+    }
+    if (!statement) return;
+    if (statement.conditions.some(({ type }) => type === "Stalled")) this.stalled.add(key);
+    else this.stalled.delete(key);
+    recordTransitions(pass, parent, before, statement.conditions);
+  }
+}

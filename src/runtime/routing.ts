@@ -1,0 +1,169 @@
+/** Turns each change that a controller's watches see into the units that it concerns. */
+import type { WatchedKind } from "../cache/cache.js";
+import { type Change, type InformerListener, versionOf } from "../cache/informer.js";
+import { messageOf } from "../kube/errors.js";
+import type { Inventory } from "../outside/inventory.js";
+import { patchRecordsOf, recordOf } from "../plan/marks.js";
+import { isOurMark } from "../plan/outside.js";
+import { describe, type KubeObject, nameKey, refOf, typeKey } from "../schema/object.js";
+import { outsideTopic } from "./apply-outside.js";
+import type { Membership } from "./membership.js";
+import { OUTSIDE } from "./pass.js";
+import type { Sources } from "./sources.js";
+
+export interface Wakeup {
+  cause: string;
+  /** Someone is waiting for it. Otherwise it is only a look over things, after a start or an outage. */
+  isFresh: boolean;
+  /** A parent or a reference changed. */
+  isEdit?: boolean;
+  /** The version that caused it, which may turn out to be the unit's own write. */
+  version?: number | undefined;
+}
+
+export interface Routes {
+  wake(id: string, wakeup: Wakeup): void;
+  parentGone(parent: KubeObject): void;
+  /** A kind's schema has changed, so what was refused may be accepted now. */
+  schemaChanged(): void;
+}
+
+/** The server publishes a changed CRD shortly before or after it ends the watches on it. */
+const SCHEMA_RECHECK_MS = 2_000;
+
+const causeOf = ({ object, previous, deleted }: Change) =>
+  `${describe(refOf(object))} ${deleted ? "was deleted" : previous ? "changed" : "appeared"}`;
+
+export class Router {
+  constructor(
+    private readonly sources: Sources,
+    private readonly membership: Membership,
+    private readonly routes: Routes,
+  ) {
+    this.#listen(sources.parents, (change) => this.#parentChanged(change), true);
+    for (const watched of sources.children) this.#listen(watched, (change) => this.#childChanged(change), true);
+    sources.eachReferenced((watched) =>
+      this.#listen(watched, (change) => this.#referenceChanged(change, watched), sources.patched.includes(watched)),
+    );
+    for (const inventory of sources.inventories) this.#listenOutside(inventory);
+  }
+
+  /** Wakes every parent's units. With `withOrphans`, also those that only what they left behind tells of. */
+  wakeAll(cause: string, withOrphans = false): void {
+    const { parents, children, patched, controller } = this.sources;
+    const wakeup = { cause, isFresh: false };
+    for (const informer of parents.informers) {
+      for (const key of informer.keys()) {
+        const ids = controller.groupBy ? this.membership.update(informer.get(key) as KubeObject, false) : [key];
+        for (const id of ids) this.routes.wake(id, wakeup);
+      }
+    }
+    if (!withOrphans) return;
+    for (const informer of [...children, ...patched].flatMap(({ informers }) => informers)) {
+      for (const object of informer.containing(/\\"fate\\":|patch\.throughline\.dev\//)) {
+        for (const id of [this.#ownerOf(object), ...this.#patchersOf(object)]) if (id) this.routes.wake(id, wakeup);
+      }
+    }
+  }
+
+  #listen(watched: WatchedKind, changed: InformerListener["changed"], isWritten: boolean): void {
+    const { host, controller } = this.sources;
+    const { kind } = watched;
+    let lastFailure = "";
+    let shape = host.shapes.known(kind);
+    const recheckSchema = async () => {
+      shape ??= host.shapes.known(kind);
+      if (!shape || shape.builtin || host.signal.aborted) return;
+      const latest = await host.shapes.load(kind).catch(() => shape);
+      if (latest === shape) return;
+      shape = latest;
+      this.routes.schemaChanged();
+      this.wakeAll(`the schema of ${kind.kind} changed`);
+    };
+    watched.listen({
+      changed,
+      availabilityChanged: () => this.wakeAll(`${kind.kind} became readable or unreadable`),
+      failed(error) {
+        const fields = { controller: controller.name, kind: kind.kind, error: messageOf(error) };
+        if (fields.error !== lastFailure) host.log.warn(fields, "cannot watch, and will keep trying");
+        lastFailure = fields.error;
+      },
+      watchEnded() {
+        if (!isWritten) return;
+        void recheckSchema();
+        setTimeout(recheckSchema, SCHEMA_RECHECK_MS).unref();
+      },
+    });
+  }
+
+  #parentChanged(change: Change): void {
+    const { object, previous, deleted, initial } = change;
+    const isEdit = !initial && !deleted && previous?.metadata.generation !== object.metadata.generation;
+    const wakeup = {
+      cause: causeOf(change),
+      isFresh: !initial,
+      isEdit,
+      version: deleted ? undefined : versionOf(object),
+    };
+    if (deleted) this.routes.parentGone(object);
+    for (const id of this.membership.update(object, deleted)) this.routes.wake(id, wakeup);
+  }
+
+  #ownerOf(object: KubeObject): string | undefined {
+    const { controller, parentKind } = this.sources;
+    const parent = object.metadata.ownerReferences?.find(
+      (reference) => reference.controller && reference.kind === parentKind.kind,
+    );
+    if (parent && !controller.groupBy) {
+      return nameKey({ namespace: parentKind.namespaced ? object.metadata.namespace : undefined, name: parent.name });
+    }
+    const record = recordOf(object);
+    return record?.controller === controller.name ? record.owner : undefined;
+  }
+
+  #patchersOf(object: KubeObject): string[] {
+    return patchRecordsOf(object).flatMap(([, { controller, owner }]) =>
+      controller === this.sources.controller.name ? owner : [],
+    );
+  }
+
+  #childChanged(change: Change): void {
+    const { object, previous, deleted, initial } = change;
+    if (initial) return;
+    const wakeup = { cause: causeOf(change), isFresh: true, version: deleted ? undefined : versionOf(object) };
+    for (const id of new Set([this.#ownerOf(object), previous && this.#ownerOf(previous)]))
+      if (id) this.routes.wake(id, wakeup);
+  }
+
+  #referenceChanged(change: Change, watched: WatchedKind): void {
+    const readers = this.sources.subscriptions.readersOf(change);
+    if (!change.initial && this.sources.patched.includes(watched))
+      for (const id of this.#patchersOf(change.object)) readers.add(id);
+    for (const id of readers) this.routes.wake(id, { cause: causeOf(change), isFresh: true, isEdit: !change.initial });
+    if (!change.initial && this.membership.consulted.has(typeKey(change.object))) this.wakeAll(causeOf(change));
+  }
+
+  #listenOutside(inventory: Inventory): void {
+    const { host, controller, subscriptions } = this.sources;
+    const { kind } = inventory.kind;
+    inventory.listen({
+      changed: ({ found, mark }) => {
+        const key = inventory.keyOf(found);
+        const topics = [
+          outsideTopic(kind, "id", found.id),
+          ...(key === undefined ? [] : [outsideTopic(kind, "key", key)]),
+        ];
+        const ids = topics.flatMap((topic) => subscriptions.readersOfTopic(topic));
+        if (isOurMark(mark, host.clusterId ?? "") && mark.controller === controller.name) ids.push(mark.owner);
+        for (const id of ids)
+          this.routes.wake(id, { cause: `${kind} ${found.id} changed`, isFresh: inventory.listedAt > 0 });
+      },
+      listed: (availabilityChanged) => {
+        const cause = `${kind} was listed`;
+        if (availabilityChanged) this.wakeAll(cause);
+        for (const id of subscriptions.readersOfTopic(`${OUTSIDE} ${kind} listed`))
+          this.routes.wake(id, { cause, isFresh: true });
+      },
+    });
+  }
+}

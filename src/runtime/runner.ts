@@ -1,0 +1,253 @@
+/** Runs one controller: takes units from the queue, reconciles them, and publishes the verdicts. */
+import { backoffDelay, sleep } from "../kube/backoff.js";
+import { KindNotServedError, messageOf } from "../kube/errors.js";
+import type { Controller } from "../render/controller.js";
+import { describe, groupOf } from "../schema/object.js";
+import type { Host } from "./host.js";
+import { Membership } from "./membership.js";
+import type { ControllerStats, ReconcileOutcome } from "./options.js";
+import { rememberRendered } from "./outcome.js";
+import { Pass } from "./pass.js";
+import { blocksSync, StaleParentError } from "./problem.js";
+import { Publisher } from "./publish.js";
+import { type Job, Queue } from "./queue.js";
+import { reconcile } from "./reconcile.js";
+import { Router, type Wakeup } from "./routing.js";
+import { Sources } from "./sources.js";
+import { newUnit, type Unit } from "./unit.js";
+
+const RETRY = { initialMs: 200, maxMs: 30_000 };
+
+/** The watches for whichever version of the controller's kind the server has. */
+export async function openSources(host: Host, controller: Controller): Promise<Sources> {
+  const kind = controller.for;
+  const others = (kind.schema?.alsoServes ?? []).map((version) => `${groupOf(kind.apiVersion)}/${version}`);
+  for (const apiVersion of [kind.apiVersion, ...others]) {
+    try {
+      const { hasStatus } = await host.api.resolve({ apiVersion, kind: kind.kind });
+      await host.shapes.load({ apiVersion, kind: kind.kind });
+      return new Sources(host, controller, { ...kind, apiVersion }, hasStatus);
+    } catch (error) {
+      if (!(error instanceof KindNotServedError)) throw error;
+    }
+  }
+  throw new KindNotServedError(kind);
+}
+
+/** Tries until it works or the operator stops, and logs each new reason once. */
+export async function persist<T>(host: Host, fields: object, action: () => Promise<T>): Promise<T | undefined> {
+  let lastError = "";
+  for (let failures = 0; !host.signal.aborted; failures++) {
+    try {
+      return await action();
+    } catch (error) {
+      if ((error as Error).name === "SetupError") throw error;
+      if (messageOf(error) !== lastError)
+        host.log.warn({ ...fields, error: messageOf(error) }, "cannot start yet, and will keep trying");
+      lastError = messageOf(error);
+      await sleep(backoffDelay(failures, { maxMs: 3_000 }), host.signal);
+    }
+  }
+  return undefined;
+}
+
+export class Runner {
+  readonly queue: Queue;
+  readonly #concurrency: number;
+  readonly #membership: Membership;
+  readonly #router: Router;
+  readonly #publisher = new Publisher();
+  readonly #units = new Map<string, Unit>();
+  /** What woke a unit while it ran. Its own writes among that are dropped once they are known. */
+  readonly #deferred = new Map<string, Wakeup[]>();
+  #isFilled = false;
+  #hasLed = false;
+
+  constructor(private readonly sources: Sources) {
+    this.#concurrency = sources.host.options.concurrency ?? 16;
+    this.queue = new Queue(this.#concurrency, (job) => this.#run(job));
+    this.#membership = new Membership(sources);
+    this.#router = new Router(sources, this.#membership, {
+      wake: (id, wakeup) => this.#wake(id, wakeup),
+      parentGone: (parent) => this.#publisher.forget(parent),
+      schemaChanged: () => {
+        for (const unit of this.#units.values()) unit.refusals = undefined;
+      },
+    });
+  }
+
+  /** Resolves when the caches are full. A group must never be rendered from a part of its members. */
+  async fill(): Promise<void> {
+    const { host, controller, parents } = this.sources;
+    await this.sources.settled();
+    await persist(host, { controller: controller.name }, async () => {
+      const refusal = parents.informers.find((informer) => informer.refusal)?.refusal;
+      if (refusal && !parents.informers.some(({ synced }) => synced)) throw refusal;
+    });
+    this.#router.wakeAll("the operator started", true);
+    this.#isFilled = true;
+  }
+
+  get hasOutsideKinds(): boolean {
+    return this.sources.inventories.length > 0;
+  }
+
+  lead(): void {
+    if (!this.#isFilled) return;
+    for (const unit of this.#units.values()) unit.doubtedAt = undefined;
+    if (this.#hasLed) this.#router.wakeAll("this replica became the leader", true);
+    this.#hasLed = true;
+    this.queue.open();
+  }
+
+  stats(): ControllerStats {
+    const { fresh, background, runningSeconds } = this.queue.stats();
+    return {
+      controller: this.sources.controller.name,
+      depth: { fresh, background },
+      active: runningSeconds.length,
+      concurrency: this.#concurrency,
+      unfinishedSeconds: runningSeconds.reduce((sum, seconds) => sum + seconds, 0),
+      longestRunningSeconds: Math.max(0, ...runningSeconds),
+      stalled: this.#publisher.stalled.size,
+    };
+  }
+
+  #wake(id: string, wakeup: Wakeup): void {
+    const { host, controller } = this.sources;
+    const deferred = this.#deferred.get(id);
+    if (deferred) {
+      deferred.push(wakeup);
+      return;
+    }
+    if (wakeup.isEdit && host.leadingSince !== undefined) this.#unit(id).editSeenAt ??= performance.now();
+    host.options.telemetry?.queued(controller.name, false);
+    this.queue.add(id, wakeup.cause, wakeup.isFresh);
+  }
+
+  #unit(id: string): Unit {
+    const unit = this.#units.get(id) ?? newUnit(id);
+    this.#units.set(id, unit);
+    return unit;
+  }
+
+  async #run(job: Job): Promise<void> {
+    const { sources } = this;
+    const { host, subscriptions } = sources;
+    const unit = this.#unit(job.key);
+    const parents = host.servesNamespace(unit.namespace) ? sources.parents.covering(unit.namespace) : undefined;
+    // Where the parents cannot be seen, none can be taken for gone.
+    if (!parents?.synced || parents.refusal) {
+      if (unit.subscriptions.length === 0) this.#units.delete(unit.id);
+      return;
+    }
+    const startedAt = performance.now();
+    const options = { mode: host.options.observe ? "local" : "live", park: job.park } as const;
+    const pass = new Pass(sources, this.#membership, unit, this.#membership.roster(unit), options);
+    unit.doubtedAt ??= this.#initialDoubt(pass, job);
+    const deferred: Wakeup[] = [];
+    this.#deferred.set(unit.id, deferred);
+    const error = await this.#reconcileAndPublish(pass);
+    pass.isOver = true;
+    this.#deferred.delete(unit.id);
+    subscriptions.cancel(unit.subscriptions);
+    unit.subscriptions = pass.subscriptions;
+    this.#finish(pass, job, error, startedAt);
+    for (const wakeup of deferred) if (!pass.writer.versions.has(wakeup.version ?? -1)) this.#wake(unit.id, wakeup);
+  }
+
+  /** Whoever had a held parent before us may have been creating something when it stopped, or handed the parent over. */
+  #initialDoubt(pass: Pass, { queuedAt }: Job): number {
+    const { host, inventories } = this.sources;
+    if (inventories.length === 0 || !pass.parents.some((parent) => pass.holds(parent))) return 0;
+    return Math.max(host.leadingSince ?? 0, Date.now() - (performance.now() - queuedAt));
+  }
+
+  async #reconcileAndPublish(pass: Pass): Promise<unknown> {
+    let failure: unknown;
+    try {
+      const { words, rendering } = await reconcile(pass);
+      for (const parent of pass.isLive ? pass.parents : []) {
+        const word = words.get(parent.metadata.name);
+        // One member that cannot be told must not keep the others from it.
+        await (word && this.#publisher.publish(pass, parent, word))?.catch((error: unknown) => {
+          failure = error;
+        });
+      }
+      if (rendering && !failure) {
+        rememberRendered(pass, rendering);
+        pass.unit.retired = pass.retired.size > 0 ? pass.retired : undefined;
+      }
+    } catch (error) {
+      failure = error;
+    }
+    return failure;
+  }
+
+  #finish(pass: Pass, job: Job, error: unknown, startedAt: number): void {
+    const { host, controller, subscriptions } = this.sources;
+    const { unit, problems, secrets } = pass;
+    const { telemetry } = host.options;
+    const mustRetry = pass.mustRetry || error !== undefined;
+    unit.failures = mustRetry ? unit.failures + 1 : 0;
+    const delayMs = Math.min(pass.wakeAt - Date.now(), mustRetry ? backoffDelay(unit.failures - 1, RETRY) : Infinity);
+    if (delayMs < Infinity) this.queue.addAfter(unit.id, mustRetry ? "a retry was due" : "a timer was due", delayMs);
+    if (mustRetry) telemetry?.queued(controller.name, true);
+    if (problems.length === 0) unit.refusals = undefined;
+    if (pass.parents.length === 0 && delayMs === Infinity && problems.length === 0) {
+      subscriptions.cancel(unit.subscriptions);
+      this.#units.delete(unit.id);
+    }
+
+    const [parent] = pass.roster.members;
+    for (const happening of pass.isLive && parent ? pass.happenings : []) {
+      host.events.record(controller.name, parent as NonNullable<typeof parent>, {
+        ...happening,
+        note: secrets.text(happening.note),
+      });
+    }
+    const unsynced = problems.filter(blocksSync);
+    if (unit.editSeenAt !== undefined && unsynced.length === 0 && error === undefined) {
+      if (pass.writer.versions.size > 0)
+        telemetry?.landed(controller.name, (performance.now() - unit.editSeenAt) / 1000);
+      unit.editSeenAt = undefined;
+    }
+    const isStale = error instanceof StaleParentError;
+    const isFailure =
+      (error !== undefined && !isStale) ||
+      unsynced.some(({ severity }) => severity === "error" || severity === "retry");
+    const has = (reason: string) => problems.some((problem) => problem.reason === reason);
+    const outcome: ReconcileOutcome = {
+      result: isFailure ? "error" : mustRetry ? "requeue" : delayMs < Infinity ? "requeue_after" : "success",
+      failure: has("RenderFailed")
+        ? "panic"
+        : has("RenderTimeout")
+          ? "timeout"
+          : isFailure && !mustRetry
+            ? "terminal"
+            : undefined,
+      seconds: (performance.now() - startedAt) / 1000,
+      queuedSeconds: (startedAt - job.queuedAt) / 1000,
+    };
+    telemetry?.reconciled(controller.name, outcome);
+
+    const steps = pass.steps
+      .filter(({ refused }) => !refused)
+      .map(({ action, ref }) => secrets.text(`${action} ${describe(ref)}`));
+    const fields = {
+      controller: controller.name,
+      object: unit.id,
+      causes: job.causes,
+      result: outcome.result,
+      ms: Math.round(outcome.seconds * 1000),
+      steps,
+      problems: unsynced.length > 0 ? unsynced.slice(0, 10).map(({ message }) => secrets.text(message)) : undefined,
+      error: error === undefined || isStale ? undefined : secrets.text(messageOf(error)),
+    };
+    const isNews = steps.length > 0 || pass.writer.versions.size > 0;
+    host.log[isFailure ? "warn" : isNews ? "info" : "debug"](
+      fields,
+      pass.isLive ? "reconciled" : "planned, and wrote nothing",
+    );
+  }
+}

@@ -1,0 +1,186 @@
+/** The watches of one controller: its parents, its children, and what it reads and patches. */
+import type { WatchedKind } from "../cache/cache.js";
+import type { Indexer } from "../cache/index-table.js";
+import type { Informer } from "../cache/informer.js";
+import { Subscriptions } from "../cache/subscriptions.js";
+import type { Inventory } from "../outside/inventory.js";
+import * as marks from "../plan/marks.js";
+import type { Controller } from "../render/controller.js";
+import { isOutsideKind } from "../render/outside-kind.js";
+import { digest, isObject } from "../schema/json.js";
+import type { Kind } from "../schema/kind.js";
+import {
+  type KubeObject,
+  type ManagedFieldsEntry,
+  nameKey,
+  type ObjectRef,
+  objectKey,
+  type TypeMeta,
+  typeKey,
+} from "../schema/object.js";
+import type { Host } from "./host.js";
+
+export const BY_OWNER: Indexer = {
+  keysOf: ({ metadata }) =>
+    metadata.labels?.[marks.OWNER_LABEL] ? [metadata.labels[marks.OWNER_LABEL] as string] : [],
+};
+
+export const BY_PATCH: Indexer = {
+  keysOf: ({ metadata }) => Object.keys(metadata.annotations ?? {}).filter((key) => key.startsWith(marks.PATCH_PREFIX)),
+};
+
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+/** Metadata can hold a whole Secret in `LAST_APPLIED`, so even these pages must be small. */
+const PAGE = { metadata: 50, whole: 250 };
+
+const isBulky = ({ apiVersion, kind }: TypeMeta) => apiVersion === "v1" && (kind === "Secret" || kind === "ConfigMap");
+
+function othersEntries(entries: ManagedFieldsEntry[] | undefined, ours?: string): ManagedFieldsEntry[] | undefined {
+  return entries?.flatMap(({ manager, operation, subresource, fieldsV1 }) => {
+    if (manager === ours || !isObject(fieldsV1)) return [];
+    const { "f:status": _status, ...fields } = fieldsV1;
+    return Object.keys(fields).length > 0 ? { manager, operation, subresource, fieldsV1: fields } : [];
+  });
+}
+
+function trimChild(object: KubeObject, manager: string): KubeObject {
+  // Where the record is lost, our own entry is all that says which fields were ours.
+  if (!object.metadata.annotations?.[marks.RECORD_ANNOTATION]) return object;
+  return {
+    ...object,
+    metadata: { ...object.metadata, managedFields: othersEntries(object.metadata.managedFields, manager) },
+  };
+}
+
+function trimWhole(object: KubeObject, isPatched: boolean): KubeObject {
+  const { managedFields, ...metadata } = object.metadata;
+  if (metadata.annotations?.[LAST_APPLIED] !== undefined) {
+    const { [LAST_APPLIED]: _lastApplied, ...annotations } = metadata.annotations;
+    metadata.annotations = annotations;
+  }
+  return { ...object, metadata: isPatched ? { ...metadata, managedFields: othersEntries(managedFields) } : metadata };
+}
+
+function trimToNames({
+  apiVersion,
+  kind,
+  metadata: { name, namespace, resourceVersion, labels },
+}: KubeObject): KubeObject {
+  return { apiVersion, kind, metadata: { name, namespace, resourceVersion, labels } };
+}
+
+export class Sources {
+  readonly parents: WatchedKind;
+  readonly children: readonly WatchedKind[];
+  readonly patched: readonly WatchedKind[];
+  readonly inventories: readonly Inventory[];
+  readonly scope: string | undefined;
+  /** Objects whose content is fetched on demand, while someone reads them. */
+  readonly #fetched = new Map<string, { version: number; object: Promise<KubeObject | undefined> }>();
+  readonly subscriptions = new Subscriptions((topic) => this.#fetched.delete(topic));
+  readonly #referenced = new Set<WatchedKind>();
+  #onReferenced: ((watched: WatchedKind) => void) | undefined;
+
+  /** `parentKind` is the version of the controller's kind that the server has. */
+  constructor(
+    readonly host: Host,
+    readonly controller: Controller,
+    readonly parentKind: Kind,
+    readonly parentHasStatus: boolean,
+  ) {
+    const { namespaces, selector } = host.options;
+    const { name, crossNamespace } = controller;
+    this.scope = selector ? digest(selector, 10) : undefined;
+    this.parents = selector
+      ? host.cache.watch(parentKind, { ...this.#wholeOptions(parentKind), name: selector, labelSelector: selector })
+      : host.cache.watch(parentKind, this.#wholeOptions(parentKind));
+
+    const wanted = { [marks.CONTROLLER_LABEL]: name, ...(this.scope && { [marks.SCOPE_LABEL]: this.scope }) };
+    const labelSelector = Object.entries(wanted)
+      .map((label) => label.join("="))
+      .join(",");
+    const manager = marks.fieldManagerOf(name);
+    this.children = controller.manages.flatMap((kind) =>
+      isOutsideKind(kind)
+        ? []
+        : host.cache.watch(kind, {
+            name: labelSelector,
+            labelSelector,
+            limit: PAGE.whole,
+            namespaces: crossNamespace === true || !namespaces ? undefined : [...namespaces, ...crossNamespace],
+            selects: ({ metadata }) => Object.entries(wanted).every(([key, value]) => metadata.labels?.[key] === value),
+            trim: (object) => trimChild(object, manager),
+          }),
+    );
+    this.patched = controller.patches.map((kind) => this.referenced(kind));
+    this.inventories = controller.manages.filter(isOutsideKind).map((kind) => host.inventories.get(kind) as Inventory);
+    for (const kind of controller.reads) this.referenced(kind);
+  }
+
+  #isPatched(kind: Kind): boolean {
+    return this.host.options.controllers.some(({ patches }) =>
+      patches.some((other) => typeKey(other) === typeKey(kind)),
+    );
+  }
+
+  #wholeOptions(kind: Kind) {
+    const isPatched = this.#isPatched(kind);
+    const trim = (object: KubeObject) => trimWhole(object, isPatched);
+    return { name: "whole", namespaces: this.host.options.namespaces, limit: PAGE.whole, trim };
+  }
+
+  #isFetchedOnDemand(kind: Kind): boolean {
+    return isBulky(kind) && !this.#isPatched(kind);
+  }
+
+  /** The watch behind reads of a kind. With `namesOnly`, it need only tell that an object has changed. */
+  referenced(kind: Kind, namesOnly = false): WatchedKind {
+    const { cache, options } = this.host;
+    const watched =
+      namesOnly || this.#isFetchedOnDemand(kind)
+        ? cache.watch(kind, {
+            name: "names",
+            namespaces: options.namespaces,
+            metadataOnly: true,
+            limit: PAGE.metadata,
+            trim: trimToNames,
+          })
+        : cache.watch(kind, this.#wholeOptions(kind));
+    if (!this.#referenced.has(watched)) {
+      this.#referenced.add(watched);
+      this.#onReferenced?.(watched);
+    }
+    return watched;
+  }
+
+  /** Calls back for each watch behind reads, now and when one is started later. */
+  eachReferenced(callback: (watched: WatchedKind) => void): void {
+    this.#onReferenced = callback;
+    for (const watched of this.#referenced) callback(watched);
+  }
+
+  childrenOfKind(type: TypeMeta): WatchedKind | undefined {
+    return this.children.find(({ kind }) => typeKey(kind) === typeKey(type));
+  }
+
+  async settled(): Promise<void> {
+    const informers = [this.parents, ...this.children, ...this.#referenced].flatMap((watched) => watched.informers);
+    await Promise.all(informers.map(({ settled }) => settled));
+  }
+
+  /** The whole object, fetched once for each version where only its name is cached. Do not change it. */
+  async content(kind: Kind, informer: Informer, ref: ObjectRef): Promise<KubeObject | undefined> {
+    if (!this.#isFetchedOnDemand(kind)) return informer.get(nameKey(ref));
+    const version = informer.version(nameKey(ref));
+    const key = objectKey(ref);
+    let fetched = this.#fetched.get(key);
+    this.#fetched.delete(key);
+    if (version === undefined) return undefined;
+    if (fetched?.version !== version) {
+      fetched = { version, object: this.host.api.get(ref).then((object) => object && trimWhole(object, false)) };
+      fetched.object.catch(() => this.#fetched.delete(key));
+    }
+    if (this.subscriptions.has(key)) this.#fetched.set(key, fetched);
+    return fetched.object;
+  }
+}

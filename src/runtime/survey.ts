@@ -1,0 +1,125 @@
+/** Before a render: finds what a unit has, in the cluster and outside it. */
+import { isApiError, KindNotServedError, messageOf } from "../kube/errors.js";
+import type { Inventory } from "../outside/inventory.js";
+import { OWNER_LABEL, patchAnnotationOf, recordOf } from "../plan/marks.js";
+import { type Instance, isOurMark } from "../plan/outside.js";
+import { isOurs } from "../plan/standing.js";
+import { LIMITS } from "../render/limits.js";
+import { mayReach } from "../render/run-render.js";
+import { type KubeObject, nameKey, type ObjectRef, objectKey, refOf, type TypeMeta } from "../schema/object.js";
+import { OUTSIDE, type Pass } from "./pass.js";
+import { BY_OWNER, BY_PATCH } from "./sources.js";
+
+/** Marks on an object in a namespace that the controller would never write to are someone's forgery. */
+function isWithinReach({ controller, unit }: Pass, namespace: string | undefined): boolean {
+  return namespace === undefined || mayReach(controller, unit.namespace, namespace);
+}
+
+function take(pass: Pass, objects: readonly KubeObject[]): void {
+  for (const object of objects) {
+    if (isWithinReach(pass, object.metadata.namespace) && isOurs(object, pass.owner)) pass.see(refOf(object), object);
+  }
+}
+
+export function findCachedChildren(pass: Pass): void {
+  for (const watched of pass.sources.children) {
+    for (const informer of watched.informers) take(pass, informer.indexed(BY_OWNER, pass.owner.label));
+  }
+}
+
+export function patchedObjects(pass: Pass): KubeObject[] {
+  return pass.sources.patched
+    .flatMap(({ informers }) =>
+      informers.flatMap((informer) => informer.indexed(BY_PATCH, patchAnnotationOf(pass.owner))),
+    )
+    .filter(({ metadata }) => isWithinReach(pass, metadata.namespace));
+}
+
+export function markedResources({ controller, unit, host }: Pass, inventory: Inventory): Instance[] {
+  return inventory.markedFor(controller.name, unit.id).filter(({ mark }) => isOurMark(mark, host.clusterId ?? ""));
+}
+
+/** A kind that an older version of the controller managed. Its objects are found by label, and judged by their own marks. */
+async function findRetired(pass: Pass, entry: string, type: TypeMeta, names: string[]): Promise<void> {
+  const leave = (why: string) => {
+    pass.carried[entry] = names;
+    const message = `${type.kind} ${names.join(", ")}: this controller no longer manages the kind, and ${why}. Delete by hand what you do not need.`;
+    pass.report({ severity: "warning", reason: "Leftover", message });
+  };
+  if (type.apiVersion === OUTSIDE) {
+    leave("cannot reach the service");
+    return;
+  }
+  const { crossNamespace } = pass.controller;
+  try {
+    for (const namespace of crossNamespace === true ? [undefined] : [pass.unit.namespace, ...crossNamespace]) {
+      take(pass, await pass.host.api.list(type, { namespace, labelSelector: `${OWNER_LABEL}=${pass.owner.label}` }));
+    }
+  } catch (error) {
+    if (error instanceof KindNotServedError || (error as Error).name === "InvalidNameError") return;
+    if (!isApiError(error, 403, 405)) throw error;
+    leave(`may not list it (${messageOf(error)})`);
+  }
+}
+
+/** Looks up the children that the last verdict listed and the cache lacks: their labels may be gone. */
+export async function findRememberedChildren(pass: Pass): Promise<void> {
+  const { sources, unit } = pass;
+  for (const parent of pass.parents) {
+    for (const [entry, names] of Object.entries(pass.verdictOf(parent)?.children ?? {}).slice(0, 100)) {
+      const slash = entry.lastIndexOf("/");
+      const type = { apiVersion: entry.slice(0, slash), kind: entry.slice(slash + 1) };
+      if (!/^[a-z0-9][a-z0-9.-]*(\/[a-z0-9]+)?\/\w+$/.test(entry)) continue;
+      if (type.apiVersion === OUTSIDE && sources.inventories.some(({ kind }) => kind.kind === type.kind)) continue;
+      const watched = type.apiVersion === OUTSIDE ? undefined : sources.childrenOfKind(type);
+      if (!watched) await findRetired(pass, entry, type, names);
+      for (const listed of watched ? names.slice(0, LIMITS.children) : []) {
+        const [name = "", given] = listed.split("/").reverse();
+        const { apiVersion, kind, namespaced } = (watched as NonNullable<typeof watched>).kind;
+        const ref: ObjectRef = {
+          apiVersion,
+          kind,
+          name,
+          namespace: namespaced ? (given ?? unit.namespace) : undefined,
+        };
+        const informer = watched?.covering(ref.namespace);
+        const key = objectKey(ref);
+        pass.remembered.add(key);
+        if (pass.children.has(key) || pass.lookedUp.has(key) || !isWithinReach(pass, ref.namespace)) continue;
+        if (informer?.refusal && !(informer.refusal instanceof KindNotServedError)) pass.carried[entry] = names;
+        // A member lists the children of all its groups, and those of the others are in the cache.
+        const isAnothers = pass.controller.groupBy && informer?.version(nameKey(ref)) !== undefined;
+        if (informer && !informer.refusal && !isAnothers && /^[^%]*[^.%][^%]*$/.test(name)) await pass.lookUp(ref);
+      }
+    }
+  }
+}
+
+/** Loads the shapes that are not known yet. A kind that is not served has none, and is reported when it is declared. */
+export async function loadShapes({ host, sources }: Pass): Promise<void> {
+  for (const watched of [sources.parents, ...sources.children, ...sources.patched]) {
+    if (host.shapes.known(watched.kind) || watched.informers.some(({ refusal }) => refusal)) continue;
+    await host.shapes.load(watched.kind);
+  }
+}
+
+/** What the unit has now, in the form that its verdict lists it. */
+export function listChildren(pass: Pass): Record<string, string[]> {
+  const list: Record<string, string[]> = { ...pass.carried };
+  const add = (entry: string, name: string) => {
+    list[entry] ??= [];
+    list[entry].push(name);
+  };
+  for (const child of pass.children.values()) {
+    const { metadata } = child;
+    if (!metadata.labels?.[OWNER_LABEL] && recordOf(child)?.fate === "keep") continue;
+    add(
+      `${child.apiVersion}/${child.kind}`,
+      metadata.namespace === pass.unit.namespace ? metadata.name : nameKey(metadata),
+    );
+  }
+  for (const inventory of pass.sources.inventories) {
+    for (const { found } of markedResources(pass, inventory)) add(`${OUTSIDE}/${inventory.kind.kind}`, found.id);
+  }
+  return list;
+}

@@ -1,0 +1,48 @@
+/** One parent, or one group of parents: what is reconciled at a time. All that is kept here may be lost in a restart. */
+import type { Subscription } from "../cache/subscriptions.js";
+import type { Breaker } from "./breaker.js";
+import type { Problem } from "./problem.js";
+
+/** A write that was refused. While nothing changes, it is not sent again until `until`. */
+export interface Refusal {
+  signature: string;
+  until: number;
+  count: number;
+  problems: Problem[];
+}
+
+export interface Unit {
+  /** `namespace/name`, `name`, or for a group `namespace/key`. */
+  readonly id: string;
+  readonly namespace: string | undefined;
+  readonly key: string;
+  subscriptions: readonly Subscription[];
+  /** Passes in a row that have to be retried. */
+  failures: number;
+  /** When the oldest edit that has not landed was seen. */
+  editSeenAt?: number | undefined;
+  /** Each member's claimed settings when they were last rendered, as JSON, in the order of `renderedUids`. */
+  rendered?: readonly string[];
+  renderedUids?: string;
+  refusals?: Map<string, Refusal> | undefined;
+  breaker?: Breaker;
+  /** The last time that an outside create may have taken effect without our knowing. 0: never. */
+  doubtedAt?: number | undefined;
+  /** Idempotency keys of outside creates whose outcome is unknown, by stable name. */
+  requestIds?: Map<string, string>;
+  /** Ids of outside resources that the last published verdict no longer served. */
+  retired?: ReadonlySet<string> | undefined;
+}
+
+export const groupId = (namespace: string | undefined, key: string): string => `${namespace ?? ""}/${key}`;
+
+export function newUnit(id: string): Unit {
+  const slash = id.indexOf("/");
+  return {
+    id,
+    namespace: slash > 0 ? id.slice(0, slash) : undefined,
+    key: id.slice(slash + 1),
+    subscriptions: [],
+    failures: 0,
+  };
+}

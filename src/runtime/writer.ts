@@ -1,0 +1,75 @@
+/** Every write to the cluster goes through here, guarded by the version that it was planned against. */
+import { versionOf } from "../cache/informer.js";
+import type { DeleteOptions, WriteOptions } from "../kube/api.js";
+import { isApiError } from "../kube/errors.js";
+import type { FieldPlan } from "../plan/child.js";
+import type { JsonObject } from "../schema/json.js";
+import { type KubeObject, refOf } from "../schema/object.js";
+import type { Host } from "./host.js";
+
+/** `dry` asks the server what would happen. `local` sends nothing, and assumes that it would work. */
+export type WriteMode = "live" | "dry" | "local";
+
+export class Writer {
+  /** The versions that our own writes made, so that their echoes wake nobody. */
+  readonly versions = new Set<number>();
+  readonly #options: WriteOptions;
+
+  constructor(
+    private readonly host: Host,
+    readonly mode: WriteMode,
+    fieldManager: string,
+  ) {
+    this.#options = mode === "live" ? { fieldManager, beforeSend: host.beforeWrite } : { fieldManager, dryRun: true };
+  }
+
+  #show(object: KubeObject): KubeObject {
+    if (this.mode !== "live") return object;
+    this.versions.add(versionOf(object));
+    this.host.cache.absorb(object);
+    return object;
+  }
+
+  /** Fails with 409 if the name is taken, so it can never overwrite a stranger's object. */
+  async create(object: KubeObject): Promise<KubeObject> {
+    return this.mode === "local" ? object : this.#show(await this.host.api.create(object, this.#options));
+  }
+
+  /** Fails with 409 if the object has changed, and with 404 if it is gone: it never brings one back. */
+  async patch(live: KubeObject, patch: JsonObject, subresource?: string): Promise<KubeObject> {
+    const metadata = { ...(patch.metadata as JsonObject | undefined), resourceVersion: live.metadata.resourceVersion };
+    return this.#show(
+      await this.host.api.patch(refOf(live), { ...patch, metadata }, { ...this.#options, subresource }),
+    );
+  }
+
+  async carryOut(live: KubeObject | undefined, { target, patch }: FieldPlan): Promise<KubeObject> {
+    if (!live) return this.create(target);
+    return patch && this.mode !== "local" ? this.patch(live, patch) : target;
+  }
+
+  /** Returns the object if finalizers still hold it. */
+  async delete(
+    live: KubeObject,
+    propagationPolicy?: DeleteOptions["propagationPolicy"],
+  ): Promise<KubeObject | undefined> {
+    if (this.mode === "local") return undefined;
+    const { uid, resourceVersion } = live.metadata;
+    const options = { ...this.#options, preconditions: { uid, resourceVersion }, propagationPolicy };
+    const held = await this.host.api.delete(refOf(live), options);
+    if (this.mode === "dry") return undefined;
+    if (held) return this.#show(held);
+    this.host.cache.bury(live);
+    return undefined;
+  }
+
+  /** Why the server would not create this object, other than that its name is taken; `undefined` if it would. */
+  async objectionToCreating(object: KubeObject): Promise<unknown> {
+    try {
+      await this.host.api.create(object, { ...this.#options, dryRun: true });
+      return undefined;
+    } catch (error) {
+      return isApiError(error, 409) && error.reason === "AlreadyExists" ? undefined : error;
+    }
+  }
+}

@@ -1,0 +1,141 @@
+/** Runs controllers against a test's control plane, in this process or in one that can be killed. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { fileURLToPath } from "node:url";
+import { vi } from "vitest";
+import type { AuditEntry, ControlPlane, Identity } from "../../src/cluster/types.js";
+import type { Connection } from "../../src/kube/api.js";
+import { KubeClient } from "../../src/kube/client.js";
+import type { Controller } from "../../src/render/controller.js";
+import { Operator } from "../../src/runtime/operator.js";
+import type { OperatorOptions } from "../../src/runtime/options.js";
+import { readVerdict } from "../../src/runtime/verdict.js";
+import { type Condition, describe, type ObjectRef, type Resource, refOf } from "../../src/schema/object.js";
+
+/** As `vi.waitFor`, with room for a loaded machine. It also works in concurrent tests. */
+export function eventually<T>(check: () => T | Promise<T>, timeout = 60_000): Promise<T> {
+  return vi.waitFor(check, { timeout, interval: 50 });
+}
+
+export interface TestOperator {
+  readonly operator: Operator;
+  readonly identity: Identity;
+  /** Every log line, of every restart. */
+  readonly logs: any[];
+  /** The operator's writes since `cluster.audit.mark()`, Events left out. */
+  writes(since?: number, namespace?: string): AuditEntry[];
+  /** Waits until nothing is queued or running. */
+  idle(): Promise<void>;
+  stop(): Promise<void>;
+  /** Stops it if it runs, and starts a new one with nothing in memory. `controllers` plays an upgrade. */
+  restart(controllers?: Controller | readonly Controller[]): Promise<void>;
+}
+
+type Options = Partial<OperatorOptions> & { identity?: never; as?: Identity; connection?: Connection };
+
+let operators = 0;
+
+/** `as` runs it with another's rights; `connection` sends it through a fault proxy. */
+export async function startOperator(
+  cluster: ControlPlane,
+  given: Controller | readonly Controller[],
+  options: Options = {},
+): Promise<TestOperator> {
+  const identity = options.as ?? (await cluster.user(`operator-${++operators}`));
+  const logs: any[] = [];
+  const level = (name: string) => (fields: object, msg: string) => {
+    logs.push({ level: name, msg, ...fields });
+    if (process.env.THROUGHLINE_TEST_LOG) console.error(JSON.stringify(logs.at(-1)));
+  };
+  const log = { debug: level("debug"), info: level("info"), warn: level("warn"), error: level("error") };
+  let controllers = [given].flat();
+  let api: KubeClient | undefined;
+  let operator: Operator | undefined;
+  const handle: TestOperator = {
+    get operator() {
+      return operator!;
+    },
+    identity,
+    logs,
+    writes: (since, namespace) =>
+      cluster.audit
+        .writes({ since, namespace, user: identity.username })
+        .filter(({ objectRef }) => objectRef?.resource !== "events"),
+    idle: () =>
+      eventually(() => {
+        const busy = operator!.stats().filter(({ active, depth }) => active + depth.fresh + depth.background > 0);
+        if (busy.length > 0) throw new Error(`Still at work: ${JSON.stringify(busy)}`);
+      }),
+    async stop() {
+      await operator?.stop(2_000);
+      api?.close();
+    },
+    async restart(next) {
+      await handle.stop();
+      if (next) controllers = [next].flat();
+      api = new KubeClient(options.connection ?? identity.connection);
+      operator = new Operator({ env: {}, log, ...options, api, controllers });
+      await operator.start();
+    },
+  };
+  await handle.restart();
+  return handle;
+}
+
+const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+/** Runs `throughline run ARGS`. Set `KUBECONFIG` in `env` for another identity, or a fault proxy. */
+export function spawnOperator(cluster: ControlPlane, args: readonly string[], env: NodeJS.ProcessEnv = {}) {
+  const child = spawn(process.execPath, [MAIN, "run", ...args], {
+    env: { PATH: process.env.PATH, KUBECONFIG: cluster.kubeconfig, ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (chunk) => {
+      output += chunk;
+    });
+  }
+  const killOnExit = () => child.kill("SIGKILL");
+  process.once("exit", killOnExit);
+  const exited = once(child, "exit").finally(() => process.off("exit", killOnExit));
+  return {
+    pid: child.pid!,
+    exited,
+    output: () => output,
+    async kill(signal: NodeJS.Signals = "SIGKILL") {
+      child.kill(signal);
+      await exited;
+    },
+  };
+}
+
+export interface Settled {
+  object: any;
+  verdict: NonNullable<ReturnType<typeof readVerdict>>;
+  condition(type: string): Condition | undefined;
+}
+
+/** Waits for the verdict on the object's current generation, and for the given statuses, such as `{ Ready: "True" }`. */
+export function settled(
+  cluster: ControlPlane,
+  target: ObjectRef | Resource,
+  controller: string,
+  wanted: Record<string, string> = {},
+): Promise<Settled> {
+  const ref = "metadata" in target ? refOf(target) : target;
+  return eventually(async () => {
+    const object = await cluster.api.get(ref);
+    const verdict = object && readVerdict(object, controller);
+    const condition = (type: string) => verdict?.conditions.find((candidate) => candidate.type === type);
+    const holds = Object.entries(wanted).every(([type, word]) =>
+      [condition(type)?.status, condition(type)?.reason].includes(word),
+    );
+    if (!verdict || !condition("Synced") || verdict.observedGeneration !== object.metadata.generation || !holds) {
+      throw new Error(
+        `${describe(ref)} at generation ${object?.metadata.generation} has not settled: ${JSON.stringify(verdict)}`,
+      );
+    }
+    return { object, verdict, condition };
+  });
+}
