@@ -33,7 +33,7 @@ export class LiveStage implements Stage {
   async apply(file: string, { quietly = false } = {}): Promise<void> {
     const example = `examples/${this.namespace}/${file}`;
     if (!quietly) this.note(`kubectl apply -n ${this.namespace} -f ${example}`);
-    for (const object of await readManifests(fileURLToPath(new URL(`../../${example}`, import.meta.url)))) {
+    for (const { object } of await readManifests(fileURLToPath(new URL(`../../${example}`, import.meta.url)))) {
       const { namespaced } = await this.api.resolve(object);
       const metadata = { ...object.metadata, ...(namespaced && { namespace: this.namespace }) };
       await this.api.apply({ ...object, metadata }, { fieldManager: "kubectl" });
