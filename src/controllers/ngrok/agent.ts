@@ -1,0 +1,127 @@
+/** The ngrok agent that holds one host's internal endpoints open, and an authtoken that can bind only those. */
+import { ConfigMap, type Dependency, Deployment, Secret } from "../../index.js";
+import type { Backend } from "./backends.js";
+import { type NgrokContext, tryGet } from "./context.js";
+import { shortHash } from "./hash.js";
+import { Authtoken } from "./resources.js";
+
+export interface AgentOptions {
+  host: string;
+  zone: string;
+  backends: readonly Backend[];
+  /** The host's public endpoint. While the host is someone else's, no agent is started for it. */
+  endpoint: Dependency;
+}
+
+const SERIAL = "ngrok.throughline.dev/serial";
+/** Ties the stored token to its credential. A token is random, so a digest of it gives nothing away. */
+const CHECK = "ngrok.throughline.dev/check";
+/** The agent's own API has no login and can open endpoints, so it stays inside the pod. */
+const WEB_ADDRESS = "127.0.0.1:4040";
+
+/**
+ * ngrok shows a token once. If it is neither in memory nor in the Secret, because we were killed in between or the
+ * Secret was changed, the Secret's serial goes up, and that replaces the credential.
+ */
+async function declareAuthtoken(metadata: AgentMetadata, { zone, endpoint }: AgentOptions, ctx: NgrokContext) {
+  const { name, namespace } = metadata;
+  const { object: stored, failure } = await tryGet(ctx, Secret, name, { namespace });
+  if (failure) return void ctx.report({ reason: "Unreadable", message: failure, partial: true });
+  const notes = stored?.metadata.annotations ?? {};
+  let serial = Number(/^\d{1,9}$/.exec(notes[SERIAL] ?? "")?.[0] ?? 0);
+  let token = stored?.data?.authtoken;
+  let check = notes[CHECK];
+
+  const credential = ctx.manage(
+    Authtoken,
+    { acl: [`bind:*.${zone}`], serial },
+    { id: "agent", replace: "recreate", afterReady: [endpoint] },
+  );
+  const { observed } = credential;
+  if (observed?.state.token) {
+    token = Buffer.from(observed.state.token).toString("base64");
+    check = shortHash([observed.id, token], 32);
+  } else if (observed?.properties.serial === serial && check !== shortHash([observed.id, token], 32)) {
+    serial++;
+    ctx.report({ reason: "ReplacingAuthtoken", severity: "waiting", message: "The agent's authtoken was lost." });
+  }
+  const secret = ctx.manage(
+    Secret,
+    {
+      metadata: { ...metadata, annotations: { [SERIAL]: String(serial), [CHECK]: check } },
+      data: { authtoken: token },
+    },
+    { afterReady: [credential] },
+  );
+  return { secret, check };
+}
+
+function agentConfig(backends: readonly Backend[]): string {
+  const agent = {
+    web_addr: WEB_ADDRESS,
+    console_ui: false,
+    inspect_db_size: -1,
+    log: "stdout",
+    log_format: "json",
+    remote_management: false,
+    update_check: false,
+  };
+  // Pooling lets the old pod and the new one both hold an endpoint during a roll.
+  const endpoints = backends.map((backend) => ({ ...backend, pooling_enabled: true }));
+  // JSON is YAML.
+  return `${JSON.stringify({ version: 3, agent, endpoints }, null, 2)}\n`;
+}
+
+function agentMetadata({ host, zone }: AgentOptions, ctx: NgrokContext) {
+  const namespace = ctx.config.NGROK_AGENT_NAMESPACE;
+  const words = host.replace("*", "wildcard").replaceAll(".", "-").slice(0, 36).replace(/-+$/, "");
+  // Where agents share a namespace, two tenants who ask for the same host must not get the same name.
+  const name = `ngrok-${words}-${shortHash([namespace ? zone : host], 12)}`;
+  return { name, namespace, labels: { "app.kubernetes.io/name": "ngrok-agent", "app.kubernetes.io/instance": name } };
+}
+type AgentMetadata = ReturnType<typeof agentMetadata>;
+
+export async function declareAgent(options: AgentOptions, ctx: NgrokContext): Promise<void> {
+  const { backends, endpoint } = options;
+  const last = backends.at(-1);
+  if (!last) return;
+  const metadata = agentMetadata(options, ctx);
+  const { name, labels } = metadata;
+  const authtoken = await declareAuthtoken(metadata, options, ctx);
+  if (!authtoken) return;
+  const data = { "ngrok.yml": agentConfig(backends) };
+  const config = ctx.manage(ConfigMap, { metadata, data }, { afterReady: [endpoint] });
+  const container = {
+    name: "agent",
+    image: ctx.config.NGROK_AGENT_IMAGE,
+    // The image's entry point would write the token to disk.
+    command: ["ngrok", "start", "--all", "--config", "/etc/ngrok/ngrok.yml"],
+    env: [{ name: "NGROK_AUTHTOKEN", valueFrom: { secretKeyRef: { name, key: "authtoken" } } }],
+    volumeMounts: [{ name: "config", mountPath: "/etc/ngrok", readOnly: true }],
+    readinessProbe: {
+      exec: { command: ["wget", "-q", "-O", "/dev/null", `http://${WEB_ADDRESS}/api/endpoints/${last.name}`] },
+      periodSeconds: 5,
+    },
+    resources: { requests: { cpu: "10m", memory: "32Mi" }, limits: { memory: "256Mi" } },
+    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
+  };
+  const pod = {
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    // The ids of the image's own user, which it gives only by name.
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: 1000,
+      runAsGroup: 100,
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+    containers: [container],
+    volumes: [{ name: "config", configMap: { name } }],
+  };
+  const template = { metadata: { labels, annotations: { [CHECK]: authtoken.check } }, spec: pod };
+  ctx.manage(
+    Deployment,
+    { metadata, spec: { selector: { matchLabels: labels }, template } },
+    { after: [authtoken.secret], afterReady: [authtoken.secret], rollOn: [config] },
+  );
+}

@@ -1,0 +1,95 @@
+/** ngrok-operator's kinds, with its field names. */
+import { defineKind, quantity, z } from "../../index.js";
+
+export const OAUTH_PROVIDERS = [
+  "amazon",
+  "facebook",
+  "github",
+  "gitlab",
+  "google",
+  "linkedin",
+  "microsoft",
+  "twitch",
+] as const;
+
+function modulesSchema(unknownFields: "keep" | "refuse") {
+  const fields = <Shape extends z.ZodRawShape>(shape: Shape) =>
+    ((unknownFields === "keep" ? z.looseObject(shape) : z.strictObject(shape)) as z.ZodObject<Shape>).partial();
+  const strings = z.array(z.string());
+  const duration = z.string().describe("Such as 30s, 5m or 1h30m.");
+  const secretKey = fields({ name: z.string(), key: z.string() }).describe("A key of a Secret in this namespace.");
+  const session = {
+    optionsPassthrough: z.boolean().describe("Lets OPTIONS requests through without a login."),
+    cookiePrefix: z.string().describe("Has no Traffic Policy equivalent, and no effect."),
+    inactivityTimeout: duration,
+    maximumDuration: duration,
+  };
+  const login = { ...session, clientId: z.string(), clientSecret: secretKey, scopes: strings };
+  const provider = {
+    ...login,
+    emailAddresses: strings.describe("Only these addresses get in."),
+    emailDomains: strings.describe("Only addresses in exactly these domains get in."),
+    authCheckInterval: duration,
+  };
+  const headerChanges = fields({ add: z.record(z.string(), z.string()), remove: strings });
+  const action = fields({ type: z.string(), config: z.looseObject({}) });
+  const rules = z.array(fields({ name: z.string(), expressions: strings, actions: z.array(action) }));
+
+  return fields({
+    circuitBreaker: fields({
+      trippedDuration: duration,
+      rollingWindow: duration,
+      numBuckets: z.int32().min(1).max(128),
+      volumeThreshold: z.int32(),
+      errorThresholdPercentage: quantity().describe('A fraction from 0 to 1, such as "0.5".'),
+    }),
+    compression: fields({ enabled: z.boolean() }),
+    headers: fields({ request: headerChanges, response: headerChanges }),
+    ipRestriction: fields({ policies: strings.describe("Ids of IP policies, or names of IPPolicy objects.") }),
+    mutualTLS: fields({ certificateAuthorities: strings.describe("Ids of ngrok certificate authorities.") }),
+    oauth: fields({
+      amazon: fields(provider),
+      facebook: fields(provider),
+      github: fields({ ...provider, teams: strings, organizations: strings }),
+      gitlab: fields(provider),
+      google: fields(provider),
+      linkedin: fields(provider),
+      microsoft: fields(provider),
+      twitch: fields(provider),
+    }),
+    oidc: fields({ ...login, issuer: z.string() }),
+    policy: fields({ enabled: z.boolean(), inbound: rules, outbound: rules }),
+    saml: fields({
+      ...session,
+      idpMetadata: z.string(),
+      forceAuthn: z.boolean(),
+      allowIdpInitiated: z.boolean(),
+      authorizedGroups: strings,
+      nameidFormat: z.string(),
+    }).describe("Has no Traffic Policy equivalent: paths that use it are denied."),
+    tlsTermination: fields({ minVersion: z.string(), terminateAt: z.enum(["edge", "agent", "upstream"]) }),
+    webhookVerification: fields({ provider: z.string(), secret: secretKey }),
+  });
+}
+
+/** What a path's merged modules are held to. */
+export const KnownModules = modulesSchema("refuse");
+export type Modules = z.output<typeof KnownModules>;
+export type SecretKey = NonNullable<NonNullable<Modules["oidc"]>["clientSecret"]>;
+
+export const NgrokModuleSet = defineKind({
+  apiVersion: "ingress.k8s.ngrok.com/v1alpha1",
+  kind: "NgrokModuleSet",
+  description: "Access rules and other modules for the Ingresses that name it in k8s.ngrok.com/modules.",
+  // If the API server pruned a misspelt `emailAddresses`, what remained would let everyone in.
+  fields: { modules: modulesSchema("keep").optional() },
+});
+
+/** Read only to turn a name under `ipRestriction.policies` into an id. ngrok-operator installs and serves it. */
+export const IPPolicy = defineKind({
+  apiVersion: "ingress.k8s.ngrok.com/v1alpha1",
+  kind: "IPPolicy",
+  external: true,
+  spec: z.looseObject({}).optional(),
+  status: z.object({ id: z.string().optional() }),
+});

@@ -1,0 +1,103 @@
+/** Gathers what an Ingress's annotations ask for: its module sets, and the objects that those name. */
+import { type ObjectOf, Secret } from "../../index.js";
+import { type IngressObject, type NgrokContext, type READS, tryGet } from "./context.js";
+import { IPPolicy, KnownModules, type Modules, NgrokModuleSet, type SecretKey } from "./kinds.js";
+import { type Treatment, treatmentOf } from "./modules.js";
+import { Denial, invalid } from "./problem.js";
+import { verbatim } from "./traffic-policy.js";
+
+const MODULES = "k8s.ngrok.com/modules";
+const annotationField = (name: string) => `metadata.annotations[${JSON.stringify(name)}]`;
+export const MODULES_FIELD = annotationField(MODULES);
+
+const UPSTREAM_ANNOTATION = /^(?:k8s\.)?ngrok\.com\/(.*)$/;
+/** Upstream's other annotations that guard nothing. */
+const HARMLESS = ["computed-url", "description", "mapping-strategy", "metadata", "pooling-enabled"];
+
+async function need<K extends (typeof READS)[number]>(
+  ctx: NgrokContext,
+  kind: K,
+  name: string,
+  moduleField?: string,
+): Promise<ObjectOf<K>> {
+  const claims = kind.kind === NgrokModuleSet.kind ? ["modules"] : [];
+  const { object, failure } = await tryGet(ctx, kind, name, { claims });
+  if (object) return object;
+  if (failure) throw new Denial("Unreadable", failure, moduleField);
+  const message = `${kind.kind} ${JSON.stringify(name)} does not exist. Create it, or name another.`;
+  throw new Denial("MissingReference", message, moduleField);
+}
+
+async function secretValue(ctx: NgrokContext, field: string, { name, key }: SecretKey): Promise<string> {
+  if (!name || !key) return invalid(field, "Give the name of a Secret, and a key in it.");
+  const { data = {} } = await need(ctx, Secret, name, field);
+  const encoded = Object.hasOwn(data, key) ? data[key] : undefined;
+  if (!encoded) throw new Denial("MissingReference", `Secret ${name} has no value under ${key}. Add one.`, field);
+  const value = verbatim(Buffer.from(encoded, "base64").toString());
+  ctx.conceal(value);
+  return value;
+}
+
+async function ipPolicyId(ctx: NgrokContext, field: string, name: string): Promise<string> {
+  const id = (await need(ctx, IPPolicy, name, field)).status?.id;
+  if (id && /^ipp_\w+$/.test(id)) return id;
+  throw new Denial("MissingReference", `IPPolicy ${name} has no status.id yet. Wait, or give the id.`, field);
+}
+
+function checked(merged: ReadonlyMap<string, { module: unknown }>): Modules {
+  const result = KnownModules.safeParse(Object.fromEntries([...merged].map(([name, { module }]) => [name, module])));
+  if (result.success) return result.data;
+  const issue = result.error.issues[0] as (typeof result.error.issues)[number];
+  if (issue.code !== "unrecognized_keys") return invalid(issue.path.join("."), `${issue.message}.`);
+  const field = [...issue.path, issue.keys[0]].join(".");
+  throw new Denial("UnknownField", "There is no such field. Check its spelling.", field);
+}
+
+/** Reports upstream's other annotations, and says whether one of them may be meant to guard the paths. */
+function hasForeignRules(member: IngressObject, ctx: NgrokContext): boolean {
+  let found = false;
+  for (const annotation of Object.keys(member.metadata.annotations ?? {})) {
+    const name = UPSTREAM_ANNOTATION.exec(annotation)?.[1];
+    if (name === undefined || annotation === MODULES) continue;
+    const report = { member, field: annotationField(annotation), reason: "NoEquivalent" };
+    if (HARMLESS.includes(name)) {
+      ctx.report({ ...report, severity: "warning", message: "This controller does not use it." });
+      continue;
+    }
+    ctx.report({ ...report, message: `Its paths are denied. Of ngrok's annotations, only ${MODULES} is translated.` });
+    found = true;
+  }
+  return found;
+}
+
+/** What requests to this Ingress go through, or `undefined`, with the reason reported, if they must be denied. */
+export async function treatmentFor(member: IngressObject, ctx: NgrokContext): Promise<Treatment | undefined> {
+  if (hasForeignRules(member, ctx)) return undefined;
+  // The last set that has a module supplies all of it.
+  const merged = new Map<string, { set: string; module: unknown }>();
+  const place = (field: string) => {
+    const [module = ""] = [...merged.keys()].filter((name) => `${field}.`.startsWith(`${name}.`));
+    return `NgrokModuleSet ${merged.get(module)?.set}, modules.${field}`;
+  };
+  const report = { member, field: MODULES_FIELD };
+  try {
+    for (const entry of member.metadata.annotations?.[MODULES]?.split(",") ?? []) {
+      const set = entry.trim();
+      if (!set) throw new Denial("MissingReference", "A name is empty. To use no modules, remove the annotation.");
+      const { modules = {} } = await need(ctx, NgrokModuleSet, set);
+      for (const [name, module] of Object.entries(modules)) merged.set(name, { set, module });
+    }
+    return await treatmentOf(checked(merged), {
+      secret: (field, ref) => secretValue(ctx, field, ref),
+      ipPolicyId: (field, name) => ipPolicyId(ctx, field, name),
+      warn: (field, message) =>
+        ctx.report({ ...report, reason: "NoEquivalent", severity: "warning", message: `${place(field)}: ${message}` }),
+    });
+  } catch (error) {
+    // Even a fault of our own must close the paths.
+    const denial = error instanceof Denial ? error : new Denial("TranslationFailed", String(error));
+    const where = denial.moduleField === undefined ? "" : `${place(denial.moduleField)}: `;
+    ctx.report({ ...report, reason: denial.reason, message: `Its paths are denied. ${where}${denial.message}` });
+    return undefined;
+  }
+}

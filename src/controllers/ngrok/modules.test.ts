@@ -1,0 +1,194 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: it is ngrok's syntax too
+import { describe, expect, test } from "vitest";
+import { google, ingress, moduleSet, secret } from "../../../test/controllers/ngrok-objects.js";
+import { OFFICE, renderHost } from "../../../test/controllers/ngrok-offline.js";
+import type { KubeObject } from "../../schema/object.js";
+
+const app = { clientId: "id", clientSecret: { name: "app", key: "secret" } };
+const withModules = (modules: object, ...others: KubeObject[]) =>
+  renderHost([ingress("shop", { modules: "m" }), moduleSet("m", modules), secret("app", { secret: "s3" }), ...others]);
+const inbound = (...actions: object[]) => ({ policy: { inbound: [{ actions }] } });
+const ipPolicy = (name: string, status: object) => ({ ...moduleSet(name, {}), kind: "IPPolicy", status });
+
+describe("oauth", () => {
+  test("admits exactly the listed addresses, in any ASCII case", async () => {
+    const { outcome } = await withModules(google("Kim@Example.com"));
+    expect(outcome("/")).toBe(302);
+    for (const email of ["kim@example.com", "KIM@EXAMPLE.COM"]) expect(outcome("/", { email })).toBe("shop");
+    for (const email of ["", "akim@example.com", "kim@example.com.evil.test", "\u212Aim@example.com"]) {
+      expect(outcome("/", { email })).toBe(403);
+    }
+  });
+
+  test("admits a domain, and neither its subdomains nor its look-alikes", async () => {
+    const { outcome } = await withModules({ oauth: { google: { emailDomains: ["Example.com", "@other.test"] } } });
+    for (const email of ["a@example.COM", "b@other.test"]) expect(outcome("/", { email })).toBe("shop");
+    for (const email of ["a@badexample.com", "a@x.example.com", "a@example.com@evil.test", "a@exampleXcom"]) {
+      expect(outcome("/", { email })).toBe(403);
+    }
+  });
+
+  test("holds a user to both lists, and names an address that they shut out", async () => {
+    const lists = { emailAddresses: ["a@example.com", "b@other.test"], emailDomains: ["example.com"] };
+    const { outcome, warnings } = await withModules({ oauth: { google: lists } });
+    const outcomes = ["a@example.com", "b@other.test", "c@example.com"].map((email) => outcome("/", { email }));
+    expect(outcomes).toEqual(["shop", 403, 403]);
+    expect(warnings).toEqual([expect.stringContaining("b@other.test cannot get in")]);
+  });
+
+  test("lets OPTIONS past the login and the list only when told to", async () => {
+    const open = await withModules({ oauth: { google: { emailAddresses: ["a@b.c"], optionsPassthrough: true } } });
+    expect([open.outcome("/", { method: "OPTIONS" }), open.outcome("/", { email: "x@y.z" })]).toEqual(["shop", 403]);
+    expect((await withModules(google("a@b.c"))).outcome("/", { method: "OPTIONS" })).toBe(302);
+  });
+
+  test("carries over the app and the session settings, as does oidc", async () => {
+    const session = { ...app, scopes: ["email"], inactivityTimeout: "5m", maximumDuration: "1h0m0s" };
+    const { configOf, errors } = await withModules({
+      oauth: { amazon: { ...session, authCheckInterval: "2m" } },
+      oidc: { ...session, issuer: "https://id.example.com" },
+    });
+    const common = { client_id: "id", client_secret: "s3", scopes: ["email"], max_session_duration: "1h0m0s" };
+    expect(errors).toEqual([]);
+    expect(configOf("oauth")).toEqual({
+      ...common,
+      provider: "amazon",
+      idle_session_timeout: "5m",
+      userinfo_refresh_interval: "2m",
+    });
+    expect(configOf("openid-connect")).toEqual({
+      ...common,
+      issuer_url: "https://id.example.com",
+      idle_session_duration: "5m",
+      auth_id: expect.any(String),
+    });
+  });
+});
+
+test("ipRestriction takes ids, and names of IPPolicy objects", async () => {
+  for (const policy of [OFFICE, "office"]) {
+    const { outcome } = await withModules(
+      { ipRestriction: { policies: [policy] } },
+      ipPolicy("office", { id: OFFICE }),
+    );
+    expect([outcome("/", { ip: "198.51.100.7" }), outcome("/", { ip: "203.0.113.7" })]).toEqual(["shop", 403]);
+  }
+});
+
+test("webhookVerification admits only what is signed with the secret", async () => {
+  const { outcome } = await withModules({ webhookVerification: { provider: "github", secret: app.clientSecret } });
+  expect([outcome("/", { webhookSecret: "s3" }), outcome("/", { webhookSecret: "s4" })]).toEqual(["shop", 403]);
+});
+
+test("headers are removed and then added, however many there are", async () => {
+  const add = Object.fromEntries(Array.from({ length: 25 }, (_, i) => [`x-${i}`, `v${i}`]));
+  const headers = { request: { add, remove: Object.keys(add) }, response: { add: { "X-Out": "1" }, remove: [] } };
+  const { requestHeaders, responseHeaders } = (await withModules({ headers })).visit("/", {
+    headers: { "x-24": "forged" },
+  });
+  expect(requestHeaders).toEqual(Object.fromEntries(Object.entries(add).map(([name, value]) => [name, [value]])));
+  expect(responseHeaders).toEqual({ "x-out": ["1"] });
+});
+
+test("compression follows `enabled`", async () => {
+  for (const enabled of [true, false]) {
+    const { visit } = await withModules({ compression: { enabled } });
+    expect("content-encoding" in visit("/", { headers: { "accept-encoding": "gzip" } }).responseHeaders).toBe(enabled);
+  }
+});
+
+test("circuitBreaker is translated, and a setting that guards nothing only warns", async () => {
+  const { configOf, warnings, errors } = await withModules({
+    circuitBreaker: { errorThresholdPercentage: "250m", volumeThreshold: 5, rollingWindow: "1m", numBuckets: 20 },
+    oauth: { google: { cookiePrefix: "p" } },
+  });
+  expect(configOf("circuit-breaker")).toEqual({ error_threshold: 0.25, volume_threshold: 5, window_duration: "1m" });
+  expect(errors).toEqual([]);
+  expect(warnings.join()).toMatch(/modules\.oauth\.google\.cookiePrefix.*modules\.circuitBreaker\.numBuckets/);
+});
+
+test("the policy module runs as written, after the login, unless it is disabled", async () => {
+  const policy = {
+    inbound: [{ expressions: ["req.method == 'PUT' || req.method == 'POST'"], actions: [{ type: "deny" }] }],
+    outbound: [{ actions: [{ type: "add-headers", config: { headers: { "x-ip": "${conn.client_ip}" } } }] }],
+  };
+  const { outcome, visit } = await withModules({ policy, ...google("a@b.c") });
+  expect([outcome("/", { method: "PUT" }), outcome("/", { method: "PUT", email: "a@b.c" })]).toEqual([302, 403]);
+  expect(visit("/", { email: "a@b.c" }).responseHeaders).toEqual({ "x-ip": ["192.0.2.1"] });
+  expect((await withModules({ policy: { ...policy, enabled: false } })).outcome("/", { method: "PUT" })).toBe("shop");
+});
+
+test("the last set that has a module supplies all of it", async () => {
+  const { visit } = await renderHost([
+    ingress("shop", { modules: " a , b" }),
+    moduleSet("a", { ...google("a@b.c"), headers: { request: { add: { "x-in": "1" } } } }),
+    moduleSet("b", { headers: { response: { add: { "x-out": "1" } } } }),
+  ]);
+  const { status, requestHeaders, responseHeaders } = visit("/", { email: "a@b.c" });
+  expect([visit("/").status, status, requestHeaders, responseHeaders]).toEqual([302, 200, {}, { "x-out": ["1"] }]);
+});
+
+describe("fails closed", () => {
+  const oauth = (settings: object) => ({ oauth: { google: settings } });
+  const leak = (text: string) => inbound({ type: "custom-response", config: { headers: { a: text } } });
+  test.each<[string, object]>([
+    ["NoEquivalent.*modules.saml", { saml: {} }],
+    ["NoEquivalent.*modules.oauth.github.teams", { oauth: { github: { teams: ["a/b"] } } }],
+    ["NoEquivalent.*modules.oauth.github.organizations", { oauth: { github: { organizations: ["a"] } } }],
+    ["NoEquivalent.*terminateAt", { tlsTermination: { terminateAt: "upstream" } }],
+    ["UnknownField.*NgrokModuleSet m, modules.oauth.google.emailAdresses", oauth({ emailAdresses: ["a@b.c"] })],
+    ["UnknownField.*NgrokModuleSet m, modules.oath", { oath: { google: {} } }],
+    ["InvalidModule.*modules.oauth.google.emailAddresses.*expected array", oauth({ emailAddresses: "a@b.c" })],
+    ["The list is empty", google()],
+    ["An entry is empty", oauth({ emailDomains: [""] })],
+    ["Name a provider", { oauth: {} }],
+    ["both github and google", { oauth: { google: {}, github: {} } }],
+    ["no shared app for facebook", { oauth: { facebook: {} } }],
+    ["shared apps take no scopes", oauth({ scopes: ["drive"] })],
+    ["clientSecret: Set it along", oauth({ clientId: "id" })],
+    ['MissingReference.*Secret "gone" does not', oauth({ ...app, clientSecret: { name: "gone", key: "secret" } })],
+    ["Secret app has no value under toString", oauth({ ...app, clientSecret: { name: "app", key: "toString" } })],
+    ["maximumDuration.*not a duration", oauth({ maximumDuration: "a day" })],
+    ["scopes: It must not contain", oauth({ ...app, scopes: ["${secrets.get('v', 's')}"] })],
+    ["oidc.issuer", { oidc: app }],
+    ["Name a policy", { ipRestriction: {} }],
+    ['IPPolicy "office" does not exist', { ipRestriction: { policies: ["office"] } }],
+    ["IPPolicy new has no status.id", { ipRestriction: { policies: ["new"] } }],
+    ["certificateAuthorities", { mutualTLS: {} }],
+    ["minVersion", { tlsTermination: { minVersion: "2" } }],
+    ["github webhooks need one", { webhookVerification: { provider: "github" } }],
+    ["fraction from 0 to 1", { circuitBreaker: { errorThresholdPercentage: 50 } }],
+    ["1s to 2m", { circuitBreaker: { trippedDuration: "5m" } }],
+    ["not a header name", { headers: { request: { remove: ["a b"] } } }],
+    ["User-Agent", { headers: { request: { add: { "user-agent": "x" } } } }],
+    ["control character", { headers: { response: { add: { a: "1\r\nb: 2" } } } }],
+    ["not CEL", { policy: { inbound: [{ expressions: ["true) || (true"], actions: [{ type: "deny" }] }] } }],
+    ["ForbiddenPolicy", inbound({ type: "forward-internal", config: { url: "https://theirs.internal" } })],
+    ["ForbiddenPolicy", inbound({ type: "http-request", config: { url: "https://theirs.internal" } })],
+    ["ForbiddenPolicy.*vaults", leak("${secrets.get('v', 's')}")],
+    ["ForbiddenPolicy.*vaults", leak("${'}' + (secrets) . get('v', 's')}")],
+    ["vaults", { policy: { outbound: [{ expressions: ["secrets.get('v','s') < 'm'"], actions: [{ type: "log" }] }] } }],
+  ])("with %s", async (pattern, modules) => {
+    const { outcome, errors } = await withModules(modules, ipPolicy("new", {}));
+    expect(outcome("/", { email: "a@b.c" })).toBe(403);
+    expect(errors).toEqual([expect.stringMatching(pattern)]);
+  });
+
+  test.each(["gone", "m,gone", "", "m,", "../m"])("with the annotation %j", async (modules) => {
+    const { outcome, errors } = await renderHost([ingress("shop", { modules }), moduleSet("m", {})]);
+    expect([outcome("/"), errors]).toEqual([403, [expect.stringContaining("MissingReference")]]);
+  });
+
+  test.each(["NgrokModuleSet", "Secret"])("when %s cannot be read", async (unreadable) => {
+    const objects = [ingress("shop", { modules: "m" }), moduleSet("m", oauth(app)), secret("app", { secret: "s3" })];
+    const { outcome, errors } = await renderHost(objects, { unreadable });
+    expect(outcome("/", { email: "a@b.c" })).toBe(403);
+    expect(errors[0]).toMatch(`cannot be read: forbidden`);
+  });
+
+  test("with an annotation of upstream's that may hold access rules, but not with one that cannot", async () => {
+    const annotated = (name: string) => renderHost([ingress("shop", { annotations: { [name]: "x" } })]);
+    expect((await annotated("k8s.ngrok.com/traffic-policy")).outcome("/")).toBe(403);
+    expect((await annotated("k8s.ngrok.com/mapping-strategy")).outcome("/")).toBe("shop");
+  });
+});

@@ -1,0 +1,135 @@
+/** Turns merged modules into the rules that a request to one of the Ingress's paths goes through. */
+import type { Modules } from "./kinds.js";
+import { type LoginTools, oauthRules, oidcRules } from "./login.js";
+import { duration, invalid, unsupported, type Warn } from "./problem.js";
+import { rawRules } from "./raw-rules.js";
+import { type Action, action, type Rule, verbatim } from "./traffic-policy.js";
+
+/** Settled in the handshake, before there is a path, so they hold for a whole host. */
+export interface TlsRules {
+  minVersion?: "1.3" | undefined;
+  /** Sorted. Empty: no client certificate is asked for. */
+  authorities: string[];
+}
+
+export interface Treatment {
+  tls: TlsRules;
+  /** The rules that may turn a request away. */
+  access: Rule[];
+  /** For a request that got in. */
+  request: Rule[];
+  response: Rule[];
+}
+
+export interface ModuleTools extends LoginTools {
+  /** The id of the IPPolicy object of this name. Throws a `Denial` if there is none. */
+  ipPolicyId(moduleField: string, name: string): Promise<string>;
+}
+
+const HEADERS_PER_ACTION = 10;
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const IP_POLICY_ID = /^ipp_[A-Za-z0-9]{27}$/;
+
+const always = (actions: Action[]): Rule[] => (actions.length > 0 ? [{ actions }] : []);
+
+function inBatches<T>(items: readonly T[]): T[][] {
+  const count = Math.ceil(items.length / HEADERS_PER_ACTION);
+  return Array.from({ length: count }, (_, i) => items.slice(i * HEADERS_PER_ACTION, (i + 1) * HEADERS_PER_ACTION));
+}
+
+function headerActions(headers: Modules["headers"], direction: "request" | "response"): Action[] {
+  const field = `headers.${direction}`;
+  const { add = {}, remove = [] } = headers?.[direction] ?? {};
+  for (const [list, names] of Object.entries({ add: Object.keys(add), remove })) {
+    for (const name of names) {
+      if (!HEADER_NAME.test(name)) invalid(`${field}.${list}`, `${JSON.stringify(name)} is not a header name.`);
+      if (name.toLowerCase() === "user-agent") invalid(`${field}.${list}`, "ngrok does not let User-Agent be changed.");
+    }
+  }
+  const added = Object.entries(add).map(([name, value]) => {
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the ones that HTTP forbids
+    if (/[\0-\x08\n-\x1f\x7f]/.test(value)) invalid(`${field}.add`, `The value of ${name} has a control character.`);
+    return [name, verbatim(value)];
+  });
+  return [
+    ...inBatches(remove).map((names) => action("remove-headers", { headers: names })),
+    ...inBatches(added).map((pairs) => action("add-headers", { headers: Object.fromEntries(pairs) })),
+  ];
+}
+
+function circuitBreaker(breaker: NonNullable<Modules["circuitBreaker"]>, warn: Warn): Action {
+  const { errorThresholdPercentage: given = "0.5", volumeThreshold = 0, numBuckets = 10 } = breaker;
+  // The API server may hand back "0.5" as the quantity "500m".
+  const threshold = Number(String(given).replace(/m$/, "e-3"));
+  if (!(threshold >= 0 && threshold <= 1)) {
+    invalid("circuitBreaker.errorThresholdPercentage", `It is a fraction from 0 to 1, such as "0.5", not ${given}.`);
+  }
+  if (volumeThreshold < 0 || volumeThreshold > 2e9) {
+    invalid("circuitBreaker.volumeThreshold", "ngrok takes 1 to 2,000,000,000.");
+  }
+  if (numBuckets !== 10) warn("circuitBreaker.numBuckets", "Traffic Policy always uses 10. Remove it.");
+  return action("circuit-breaker", {
+    error_threshold: threshold,
+    volume_threshold: volumeThreshold || undefined,
+    window_duration: duration("circuitBreaker.rollingWindow", breaker.rollingWindow, ["1s", "2m"]),
+    tripped_duration: duration("circuitBreaker.trippedDuration", breaker.trippedDuration, ["1s", "2m"]),
+  });
+}
+
+function tlsRules({ tlsTermination, mutualTLS }: Modules, warn: Warn): TlsRules {
+  const { minVersion, terminateAt = "edge" } = tlsTermination ?? {};
+  if (terminateAt !== "edge") unsupported("tlsTermination.terminateAt", "A Cloud Endpoint ends TLS at the edge.");
+  if (minVersion === "1.0" || minVersion === "1.1") warn("tlsTermination.minVersion", "ngrok needs at least 1.2.");
+  else if (minVersion && !/^1\.[23]$/.test(minVersion)) invalid("tlsTermination.minVersion", 'Use "1.2" or "1.3".');
+  const authorities = [...new Set(mutualTLS?.certificateAuthorities)].sort();
+  if (mutualTLS && (authorities.length === 0 || !authorities.every((id) => /^ca_[A-Za-z0-9]+$/.test(id)))) {
+    invalid("mutualTLS.certificateAuthorities", "List the ids of ngrok certificate authorities, which start with ca_.");
+  }
+  return { minVersion: minVersion === "1.3" ? minVersion : undefined, authorities };
+}
+
+async function restrictIps(policies: readonly string[], tools: ModuleTools): Promise<Action> {
+  const field = "ipRestriction.policies";
+  if (policies.length === 0) invalid(field, "Name a policy. To let every address in, remove the module.");
+  const ids = [];
+  for (const policy of policies) ids.push(IP_POLICY_ID.test(policy) ? policy : await tools.ipPolicyId(field, policy));
+  return action("restrict-ips", { enforce: true, ip_policies: ids });
+}
+
+async function verifyWebhook(webhook: NonNullable<Modules["webhookVerification"]>, tools: ModuleTools) {
+  const { provider = "", secret } = webhook;
+  if (!/^\w+$/.test(provider)) invalid("webhookVerification.provider", "Name one, such as github or stripe.");
+  // Amazon SNS signs with a public certificate.
+  if (!secret && provider !== "sns") invalid("webhookVerification.secret", `${provider} webhooks need one.`);
+  return action("verify-webhook", {
+    provider,
+    secret: secret && (await tools.secret("webhookVerification.secret", secret)),
+  });
+}
+
+/** Throws a `Denial` rather than leave out anything that might guard a path. */
+export async function treatmentOf(modules: Modules, tools: ModuleTools): Promise<Treatment> {
+  const { ipRestriction, oauth, oidc, webhookVerification, policy, headers } = modules;
+  if (modules.saml) unsupported("saml", "Traffic Policy has no generally available SAML action. Use oidc.");
+  return {
+    tls: tlsRules(modules, tools.warn),
+    access: [
+      ...always(ipRestriction ? [await restrictIps(ipRestriction.policies ?? [], tools)] : []),
+      ...(oauth ? await oauthRules(oauth, tools) : []),
+      ...(oidc ? await oidcRules(oidc, tools) : []),
+      ...always(webhookVerification ? [await verifyWebhook(webhookVerification, tools)] : []),
+      ...rawRules(policy, "inbound"),
+    ],
+    request: always([
+      ...(modules.circuitBreaker ? [circuitBreaker(modules.circuitBreaker, tools.warn)] : []),
+      ...headerActions(headers, "request"),
+    ]),
+    response: [
+      ...rawRules(policy, "outbound"),
+      ...always([
+        ...headerActions(headers, "response"),
+        ...(modules.compression?.enabled ? [{ type: "compress-response" }] : []),
+      ]),
+    ],
+  };
+}

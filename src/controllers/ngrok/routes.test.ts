@@ -1,0 +1,184 @@
+import { describe, expect, test } from "vitest";
+import { google, ingress, moduleSet, service } from "../../../test/controllers/ngrok-objects.js";
+import { renderHost } from "../../../test/controllers/ngrok-offline.js";
+
+const login = moduleSet("login", google("a@b.c"));
+const agentEndpoints = (host: { body(kind: string): any }) =>
+  JSON.parse(host.body("ConfigMap").data["ngrok.yml"]).endpoints;
+
+describe("paths", () => {
+  test("the longest match wins, Exact before Prefix, and a prefix is whole segments", async () => {
+    const { outcome } = await renderHost([
+      ingress("short", { paths: ["/a/"] }),
+      ingress("long", { paths: ["/a/b", "/my%20docs"] }),
+      ingress("exact", { paths: ["=/a/b", "=/e/"] }),
+    ]);
+    const expected = {
+      "/a": "short",
+      "/a/bc": "short",
+      "/a/b": "exact",
+      "/a/b/": "long",
+      "/a/b/c": "long",
+      "/my%20docs/x": "long",
+      "/e/": "exact",
+      "/e": 404,
+      "/ab": 404,
+      "/A": 404,
+      "/": 404,
+    };
+    expect(Object.fromEntries(Object.keys(expected).map((path) => [path, outcome(path)]))).toEqual(expected);
+  });
+
+  test("a default backend gets what no path does", async () => {
+    const defaultBackend = { service: { name: "fallback", port: { number: 80 } } };
+    const { outcome } = await renderHost([ingress("shop", { paths: ["/a"], spec: { defaultBackend } })]);
+    expect([outcome("/a"), outcome("/b")]).toEqual(["shop", "fallback"]);
+  });
+
+  test("a denied path does not fall through to an open shorter one, which goes on serving", async () => {
+    const { outcome, errors } = await renderHost([
+      ingress("admin", { paths: ["/admin"], modules: "gone" }),
+      ingress("shop"),
+    ]);
+    expect(["/admin", "/admin/x", "/administer", "/"].map((path) => outcome(path))).toEqual([403, 403, "shop", "shop"]);
+    expect(errors).toEqual([expect.stringMatching(/^admin MissingReference/)]);
+  });
+
+  test.each([
+    "/x/../admin/users",
+    "/x/%2e%2E/admin/users",
+    "/x/..;/admin/users",
+    "/x/..%2fadmin/users",
+    "/x\\..\\admin\\users",
+    "/./admin/users",
+    "//admin/users",
+    "/admin//users",
+    "/admin;x=1/users",
+    "/admin/users;x",
+    "/;/admin/users",
+    "/admin\\users",
+    "/admin%5Cusers",
+    "/admin%2Fusers",
+    "/%61dmin/users",
+    "/%2561dmin/users",
+    "/admin/users/../..",
+    "//token",
+    "/token;x",
+  ])("%s does not get round a login", async (path) => {
+    const { outcome } = await renderHost([
+      ingress("shop"),
+      ingress("admin", { paths: ["/admin/users", "=/token"], modules: "login" }),
+      login,
+    ]);
+    expect([302, 400]).toContain(outcome(path));
+  });
+
+  test("odd paths that resemble no guarded one are served", async () => {
+    const objects = [ingress("shop"), ingress("admin", { paths: ["/admin"], modules: "login" }), login];
+    const { outcome } = await renderHost(objects);
+    for (const path of ["/a%2Fb", "/a//b", "/a;v=1", "/.well-known/x", "/a..b/..."]) expect(outcome(path)).toBe("shop");
+  });
+
+  test("a shorter path's modules do not touch a longer one's requests or responses", async () => {
+    const tagged = { ...google("a@b.c"), headers: { response: { add: { "x-shop": "1" } } } };
+    const objects = [ingress("shop", { modules: "m" }), ingress("api", { paths: ["/api"] }), moduleSet("m", tagged)];
+    const { visit } = await renderHost(objects);
+    expect([visit("/api/x").status, visit("/api/x").responseHeaders]).toEqual([200, {}]);
+    expect(visit("/x", { email: "a@b.c" }).responseHeaders).toEqual({ "x-shop": ["1"] });
+  });
+
+  test("a rewritten request stays with its own backend", async () => {
+    const rewrite = { type: "url-rewrite", config: { from: "^/api", to: "/v2" } };
+    const { visit, outcome } = await renderHost([
+      ingress("api", { paths: ["/api"], modules: "m" }),
+      ingress("shop"),
+      moduleSet("m", { policy: { inbound: [{ actions: [rewrite] }] } }),
+    ]);
+    expect([outcome("/api/x"), visit("/api/x").path, outcome("/v2")]).toEqual(["api", "/v2/x", "shop"]);
+  });
+
+  test("the older Ingress keeps a path that two claim, even while it is denied", async () => {
+    const claims = [ingress("old", { paths: ["/a"], modules: "gone" }), ingress("new", { paths: ["/a/", "/b"] })];
+    const { outcome, errors } = await renderHost(claims);
+    expect([outcome("/a"), outcome("/b")]).toEqual([403, "new"]);
+    expect(errors[1]).toMatch(/^new PathConflict.*Ingress old/);
+  });
+});
+
+describe("host-wide modules", () => {
+  const mutual = (name: string, ...ids: string[]) => moduleSet(name, { mutualTLS: { certificateAuthorities: ids } });
+  const sets = [mutual("a", "ca_a"), mutual("b", "ca_b"), moduleSet("new", { tlsTermination: { minVersion: "1.3" } })];
+  const two = (first: string | undefined, second: string | undefined) =>
+    renderHost([ingress("one", { modules: first }), ingress("two", { paths: ["/2"], modules: second }), ...sets]);
+
+  test("close the connection to a client that falls short", async () => {
+    const { outcome, errors, warnings } = await two("a,new", "new,a");
+    const client = { certificateAuthority: "ca_a" };
+    expect([outcome("/2", client), outcome("/"), outcome("/", { ...client, tlsVersion: "1.2" })]).toEqual([
+      "two",
+      0,
+      0,
+    ]);
+    expect([...errors, ...warnings]).toEqual([]);
+  });
+
+  test.each([
+    [undefined, "a"],
+    [undefined, "new"],
+    ["a", "b"],
+  ])("where the host has %s, a newer Ingress that needs %s is denied alone", async (first, second) => {
+    const { outcome, errors } = await two(first, second);
+    expect(["/", "/2"].map((path) => outcome(path, { certificateAuthority: "ca_a" }))).toEqual(["one", 403]);
+    expect(errors).toEqual([expect.stringMatching(/^two HostConflict/)]);
+  });
+
+  test("a newer Ingress that needs less cannot weaken them, and is told", async () => {
+    const { outcome, warnings } = await two("a", undefined);
+    expect([outcome("/"), outcome("/2", { certificateAuthority: "ca_a" })]).toEqual([0, "two"]);
+    expect(warnings).toEqual([expect.stringMatching(/^two HostConflict/)]);
+  });
+});
+
+describe("backends", () => {
+  test("a named port is looked up, with its protocol", async () => {
+    const ports = [{ name: "web", port: 8443, appProtocol: "k8s.ngrok.com/http2" }];
+    const host = await renderHost([
+      ingress("shop", { port: { name: "web" } }),
+      service("shop", { ports }, { "k8s.ngrok.com/app-protocols": '{"web": "HTTPS"}' }),
+    ]);
+    expect(agentEndpoints(host)).toMatchObject([
+      { url: host.visit("/").forwardedTo, upstream: { url: "https://shop.team.svc:8443", protocol: "http2" } },
+    ]);
+  });
+
+  test("a port that cannot be found answers 503, behind the login", async () => {
+    const { outcome, errors } = await renderHost([ingress("shop", { port: { name: "x" }, modules: "login" }), login]);
+    expect([outcome("/"), outcome("/", { email: "a@b.c" })]).toEqual([302, 503]);
+    expect(errors).toEqual([expect.stringContaining("Service shop does not exist")]);
+  });
+
+  test("internal names differ by namespace UID, host and long Service name, and are valid", async () => {
+    const long = "s".repeat(62);
+    const hosts = await Promise.all([
+      renderHost([ingress(`${long}a`)]),
+      renderHost([ingress(`${long}b`)]),
+      renderHost([ingress(`${long}a`)], { namespaceUid: "other" }),
+      renderHost([ingress(`${long}a`, { host: "*.example.com" })], { host: "*.example.com" }),
+    ]);
+    const urls = hosts.map((host) => agentEndpoints(host)[0].url);
+    expect(new Set(urls).size).toBe(4);
+    for (const url of urls) expect(url).toMatch(/^https:\/\/[a-z0-9-]{1,63}\.[a-f0-9]{32}\.internal$/);
+  });
+
+  test("agents that share a namespace do not follow an ExternalName", async () => {
+    const objects = [ingress("shop"), service("shop", { type: "ExternalName", externalName: "db.theirs.svc" })];
+    expect((await renderHost(objects)).outcome("/")).toBe("shop");
+    expect((await renderHost(objects, { env: { NGROK_AGENT_NAMESPACE: "ngrok-agents" } })).outcome("/")).toBe(503);
+  });
+});
+
+test("an Ingress cannot claim an internal endpoint's name as its host", async () => {
+  const host = "shop-80-abc.def.internal";
+  const { declared, errors } = await renderHost([ingress("shop", { host })], { host });
+  expect([declared, errors]).toEqual([[], [expect.stringContaining("InvalidHost")]]);
+});

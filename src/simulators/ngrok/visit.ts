@@ -1,0 +1,175 @@
+/** Takes one request through a Traffic Policy, to learn whether it gets in. */
+import { BlockList, isIPv6 } from "node:net";
+import { evaluate, interpolate, type Variables } from "./cel.js";
+import type { Policy, PolicyAction } from "./policy.js";
+
+/** Who is asking, and how. */
+export interface Visitor {
+  /** Default: GET. */
+  method?: string | undefined;
+  headers?: Record<string, string> | undefined;
+  /** The account that they are logged in to. Default: none. */
+  email?: string | undefined;
+  /** The OAuth provider or the OIDC issuer of that account. Default: whichever asks. */
+  provider?: string | undefined;
+  /** What their OAuth app takes as its secret. Default: anything. */
+  clientSecret?: string | undefined;
+  /** What they signed a webhook with. */
+  webhookSecret?: string | undefined;
+  /** Default: 192.0.2.1. */
+  ip?: string | undefined;
+  /** The id of the authority that signed their client certificate. */
+  certificateAuthority?: string | undefined;
+  /** Default: 1.3. */
+  tlsVersion?: "1.2" | "1.3" | undefined;
+}
+
+export interface Visit {
+  /** 200: forwarded. 302: sent to log in. 0: the connection was closed. */
+  status: number;
+  body?: string | undefined;
+  /** The internal endpoint that it was forwarded to. */
+  forwardedTo?: string;
+  /** Where the agent that holds that endpoint sends it, if one does. */
+  upstream?: string | undefined;
+  /** The path and the headers that the backend gets. */
+  path: string;
+  requestHeaders: Record<string, string[]>;
+  responseHeaders: Record<string, string[]>;
+}
+
+type Answer = Pick<Visit, "status" | "body" | "forwardedTo">;
+type Config<Type> = Extract<PolicyAction, { type: Type }>["config"];
+
+function isWithin(cidrs: readonly string[], ip: string): boolean {
+  const familyOf = (address: string) => (isIPv6(address) ? "ipv6" : "ipv4");
+  const list = new BlockList();
+  for (const [address = "", bits] of cidrs.map((cidr) => cidr.split("/"))) {
+    list.addSubnet(address, Number(bits), familyOf(address));
+  }
+  return list.check(ip, familyOf(ip));
+}
+
+/** Decodes, and resolves no dot segment: ngrok does not promise to, so a policy must hold without. */
+function decodePath(rawPath: string): string {
+  return rawPath.replace(/(?:%[0-9a-f]{2})+/gi, (run) => Buffer.from(run.replaceAll("%", ""), "hex").toString());
+}
+
+class Passage {
+  readonly request: Visit["requestHeaders"] = Object.create(null);
+  readonly response: Visit["responseHeaders"] = Object.create(null);
+  readonly url: { host: string; path: string; raw_path: string };
+  readonly #identity = { email: "" };
+  readonly #ip: string;
+  #vars: Variables = {};
+  #status = 0n;
+
+  constructor(
+    host: string,
+    rawPath: string,
+    readonly visitor: Visitor,
+    readonly ipPolicies: ReadonlyMap<string, readonly string[]>,
+  ) {
+    this.url = { host, path: decodePath(rawPath), raw_path: rawPath };
+    this.#ip = visitor.ip ?? "192.0.2.1";
+    for (const [name, value] of Object.entries(visitor.headers ?? {})) this.request[name.toLowerCase()] = [value];
+  }
+
+  #evaluate = (expression: string): unknown =>
+    evaluate(expression, {
+      req: { method: this.visitor.method ?? "GET", host: this.url.host, url: this.url, headers: { ...this.request } },
+      res: { status_code: this.#status, headers: { ...this.response } },
+      conn: { client_ip: this.#ip },
+      actions: { ngrok: { oauth: { identity: this.#identity }, oidc: { identity: this.#identity } } },
+      vars: this.#vars,
+    });
+
+  /** Runs a phase until an action answers. */
+  run(policy: Policy, phase: keyof Policy, statusSoFar = 0): Answer | undefined {
+    [this.#vars, this.#status] = [{}, BigInt(statusSoFar)];
+    for (const { expressions, actions } of policy[phase]) {
+      if (!expressions.every((expression) => this.#evaluate(expression) === true)) continue;
+      for (const action of actions) {
+        const answer = this.#act(interpolate(action, this.#evaluate), phase);
+        if (answer) return phase === "on_tcp_connect" ? { status: 0 } : answer;
+      }
+    }
+    return undefined;
+  }
+
+  #logIn(provider: string, config: Config<"oauth" | "openid-connect">): Answer | undefined {
+    const { method, email, provider: theirs = provider, clientSecret = config.client_secret } = this.visitor;
+    if (method === "OPTIONS" && config.allow_cors_preflight) return undefined;
+    if (email === undefined || theirs !== provider) return { status: 302 };
+    if (clientSecret !== config.client_secret) return { status: 401, body: "The provider refused the client secret." };
+    this.#identity.email = email;
+    return undefined;
+  }
+
+  #handshake({ min_version = "1.2", mutual_tls_certificate_authorities: trusted }: Config<"terminate-tls">): boolean {
+    const { tlsVersion = "1.3", certificateAuthority = "" } = this.visitor;
+    return tlsVersion >= min_version && (trusted?.includes(certificateAuthority) ?? true);
+  }
+
+  #act({ type, config }: PolicyAction, phase: keyof Policy): Answer | undefined {
+    const headers = phase === "on_http_response" ? this.response : this.request;
+    switch (type) {
+      case "deny":
+        return { status: config.status_code ?? 403 };
+      case "custom-response":
+        return { status: config.status_code ?? 200, body: config.body };
+      case "forward-internal":
+        return { status: 200, forwardedTo: config.url };
+      case "oauth":
+        return this.#logIn(config.provider, config);
+      case "openid-connect":
+        return this.#logIn(config.issuer_url, config);
+      case "terminate-tls":
+        return this.#handshake(config) ? undefined : { status: 0 };
+      case "verify-webhook":
+        return this.visitor.webhookSecret === config.secret ? undefined : { status: 403 };
+      case "restrict-ips": {
+        const allowed = [config.allow, ...(config.ip_policies ?? []).map((id) => this.ipPolicies.get(id))];
+        const cidrs = allowed.flatMap((each) => each ?? []);
+        return config.enforce === false || isWithin(cidrs, this.#ip) ? undefined : { status: 403 };
+      }
+      case "add-headers":
+        for (const [name, value] of Object.entries(config.headers)) {
+          headers[name.toLowerCase()] = [...(headers[name.toLowerCase()] ?? []), value];
+        }
+        break;
+      case "remove-headers":
+        for (const name of config.headers) delete headers[name.toLowerCase()];
+        break;
+      case "compress-response":
+        if (this.request["accept-encoding"]?.[0]?.includes("gzip")) headers["content-encoding"] = ["gzip"];
+        break;
+      case "set-vars":
+        Object.assign(this.#vars, ...config.vars);
+        break;
+      case "url-rewrite":
+        this.url.path = this.url.path.replace(new RegExp(config.from), config.to);
+        break;
+    }
+    return undefined;
+  }
+}
+
+/** `rawPath` is taken as it is sent, with no normalizing. An expression that fails gives a 500. */
+export function visitPolicy(
+  policy: Policy,
+  { host, rawPath }: { host: string; rawPath: string },
+  visitor: Visitor = {},
+  ipPolicies: ReadonlyMap<string, readonly string[]> = new Map(),
+): Visit {
+  const passage = new Passage(host, rawPath, visitor, ipPolicies);
+  let answer: Answer;
+  try {
+    answer = passage.run(policy, "on_tcp_connect") ?? passage.run(policy, "on_http_request") ?? { status: 500 };
+    if (answer.status !== 0) answer = { ...answer, ...passage.run(policy, "on_http_response", answer.status) };
+  } catch (error) {
+    answer = { status: 500, body: String(error) };
+  }
+  const { url, request, response } = passage;
+  return { ...answer, path: url.path, requestHeaders: { ...request }, responseHeaders: { ...response } };
+}
