@@ -8,7 +8,7 @@ import { messageOf } from "../kube/errors.js";
 import type { Controller } from "../render/controller.js";
 import { isObject } from "../schema/json.js";
 import { UsageError } from "./errors.js";
-import { BUNDLED, packageRoot } from "./own-package.js";
+import { BUNDLED, BUNDLED_MODULES, packageRoot } from "./own-package.js";
 
 type Exports = Record<string, unknown>;
 
@@ -19,9 +19,7 @@ const JAVASCRIPT = [".js", ".mjs"];
 export async function loadControllers(names: readonly string[]): Promise<Controller[]> {
   const sources = new Map<string, { controller: Controller; source: string }>();
   for (const source of names) {
-    const exports: Exports = BUNDLED.includes(source)
-      ? await import(`../controllers/${source}/index.js`)
-      : await importFile(source);
+    const exports = await (BUNDLED_MODULES.get(source)?.() ?? importFile(source));
     for (const controller of controllersIn(exports, source)) {
       const earlier = sources.get(controller.name);
       if (earlier && earlier.controller !== controller) {

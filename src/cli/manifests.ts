@@ -37,8 +37,9 @@ export async function manifests(names: readonly string[], flags: ManifestsFlags)
     // A namespace that the user named may hold other things, which `kubectl delete -f` must not take with it.
     ...(flags.namespace === undefined ? [restrictedNamespace(workload.namespace)] : []),
     ...crdsOf(controllers),
-    ...rbacOf(controllers, workload),
+    // Before the RBAC, which may put a Role in a namespace that is among these.
     ...installObjectsOf(controllers),
+    ...rbacOf(controllers, workload),
     ...workloadOf(controllers, workload),
   ];
   process.stdout.write(toYaml(objects));
@@ -53,6 +54,10 @@ function workloadFrom(names: readonly string[], controllers: Controller[], flags
   const name = dnsLabel(flags.name ?? `${stem}-operator`, "--name");
   if (name.length > MAX_NAME || !/^[a-z]/.test(name)) {
     throw new UsageError(`--name: "${name}" must start with a letter and have at most ${MAX_NAME} characters.`);
+  }
+  const grouped = flags.selector && controllers.find(({ groupBy }) => groupBy);
+  if (grouped) {
+    throw new UsageError(`--selector could split the groups that "${grouped.name}" renders. Use --watch-namespace.`);
   }
   if (flags.image !== undefined && !/^\S+$/.test(flags.image)) {
     throw new UsageError(`--image: "${flags.image}" is not an image. Write it like registry.example.com/operator:1.`);

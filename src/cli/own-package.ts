@@ -15,5 +15,12 @@ export const packageRoot: string = fileURLToPath(new URL("../..", import.meta.ur
 
 export const ownPackage = JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8")) as PackageJson;
 
-/** The folders of `controllers/`. */
-export const BUNDLED: readonly string[] = ["pulp", "cockroach", "kuadrant", "ngrok", "managed-certs"];
+export const BUNDLED_MODULES = new Map<string, () => Promise<Record<string, unknown>>>([
+  ["pulp", () => import("../controllers/pulp/index.js")],
+  ["cockroach", () => import("../controllers/cockroach/index.js")],
+  ["kuadrant", () => import("../controllers/kuadrant/index.js")],
+  ["ngrok", () => import("../controllers/ngrok/index.js")],
+  ["managed-certs", () => import("../controllers/managed-certs/index.js")],
+]);
+
+export const BUNDLED: readonly string[] = [...BUNDLED_MODULES.keys()];

@@ -2,7 +2,7 @@ import { loadConnection } from "../kube/kubeconfig.js";
 import type { Controller } from "../render/controller.js";
 import { leaseNameOf } from "../runtime/lease-name.js";
 import { type ElectionOptions, Manager } from "../runtime/manager.js";
-import type { Logger, OperatorOptions } from "../runtime/options.js";
+import type { OperatorOptions } from "../runtime/options.js";
 import { UsageError } from "./errors.js";
 import { dnsLabel, namespacesIn } from "./flags.js";
 import { loadControllers } from "./load.js";
@@ -44,7 +44,12 @@ export async function run(names: readonly string[], flags: RunFlags): Promise<nu
 
   const signal = await Promise.race([stopping, manager.start().then(() => stopping)]);
   log.info({ signal }, "Shutting down");
-  return stopWithin(manager, flags.gracefulShutdownTimeout, log);
+  if (await manager.stop(flags.gracefulShutdownTimeout)) {
+    log.info({}, "Stopped");
+    return 0;
+  }
+  log.error({}, "Gave up waiting for running reconciles; the next start finishes them");
+  return 1;
 }
 
 export function tuningOf(flags: TuningFlags): Partial<OperatorOptions> {
@@ -88,14 +93,4 @@ function electionOf(flags: RunFlags, controllers: Controller[], namespaces: stri
     renewDeadlineMs,
     retryPeriodMs,
   };
-}
-
-async function stopWithin(manager: Manager, timeoutMs: number, log: Logger): Promise<number> {
-  const late = new Promise<"late">((resolve) => setTimeout(resolve, timeoutMs, "late"));
-  if ((await Promise.race([manager.stop(), late])) === "late") {
-    log.error({ seconds: timeoutMs / 1000 }, "Gave up waiting for running reconciles; the next start finishes them");
-    return 1;
-  }
-  log.info({}, "Stopped");
-  return 0;
 }

@@ -1,6 +1,7 @@
 /** An operator with all that a production process puts round it: election, probes and metrics. */
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
+import { setTimeout as delay } from "node:timers/promises";
 import type { Connection } from "../kube/api.js";
 import { KubeClient } from "../kube/client.js";
 import { messageOf } from "../kube/errors.js";
@@ -27,6 +28,8 @@ export interface ManagerOptions {
   probes?: Address | undefined;
   metrics?: MetricsOptions | undefined;
 }
+
+const RELEASE_MS = 5000;
 
 export class Manager {
   readonly #operator: Operator;
@@ -73,12 +76,15 @@ export class Manager {
     log.info({ lease: this.options.election?.name }, this.#election ? "Standing by for the Lease" : "Running");
   }
 
-  /** The Lease is renewed until the last reconcile ends, and then released. */
-  async stop(): Promise<void> {
+  /** The Lease is renewed until reconciles end or are cut short, and then released. Resolves to whether all ended. */
+  async stop(graceMs?: number): Promise<boolean> {
     this.#stopping = true;
-    await this.#operator.stop();
-    await this.#election?.stop();
+    await this.#operator.stop(graceMs);
+    const finished = this.#operator.stats().every(({ active }) => active === 0);
+    // An API server that is away must not hold up the exit: the Lease runs out by itself.
+    await Promise.race([this.#election?.stop(), delay(RELEASE_MS, undefined, { ref: false })]);
     for (const part of [...this.#listeners, ...this.#clients]) part.close();
+    return finished;
   }
 
   /** Logs an error that nothing awaited. Its message is left out, since it may quote a Secret that `render` read. */

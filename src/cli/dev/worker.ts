@@ -55,7 +55,7 @@ const calls = {
     surviveStrayErrors(manager);
   },
   start: async (): Promise<void> => manager?.start(),
-  stop: async (): Promise<void> => manager?.stop(),
+  stop: async (): Promise<void> => void (await manager?.stop()),
 };
 
 export type Calls = typeof calls;
