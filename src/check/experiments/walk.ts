@@ -52,7 +52,7 @@ export class Walk {
   #task(left: Field[]): Task {
     const { lab, ledger } = this.#run;
     return {
-      weight: left.length,
+      parts: left.length,
       abandon: (reason) => {
         for (const field of left) {
           if (reason === NO_TIME) ledger.skip(field.name, reason);
@@ -71,6 +71,7 @@ export class Walk {
     if (typeof start === "string") {
       for (const field of left.splice(0)) {
         this.unreached.set(field, start);
+        run.pool.advance();
         this.#tryElsewhere(field);
       }
       return;
@@ -79,6 +80,7 @@ export class Walk {
       const field = left[0] as Field;
       const steps = await this.#walkField(one, field, start, now);
       left.shift();
+      run.pool.advance();
       run.steps.push(...steps);
       const worked = steps.some(
         (step) => step.value !== undefined && !blockage(run, step.after) && hadEffect(run, step),

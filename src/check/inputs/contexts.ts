@@ -38,7 +38,7 @@ function filled(field: Field, all: readonly Field[], depth: number): KubeObject 
   const first = wordsIn(field.path.slice(depth))[0];
   const siblings = all.filter((other) => {
     if (other.name === field.name || !isWithin(other.name, formatPath(block)) || other.unusable) return false;
-    const plain = other.role === "value" && other.path.length === depth + 1;
+    const plain = other.role === "value" && other.leaves > 0 && other.path.length === depth + 1;
     // The top of a spec is too wide to fill; there, a shared first word makes a block.
     return plain && !isWithin(field.name, other.name) && (depth > 1 || wordsIn(other.path.slice(depth))[0] === first);
   });

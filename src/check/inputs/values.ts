@@ -10,7 +10,8 @@ import type { Seed } from "./seeds.js";
 /** The keys that a block needs to be valid and to count: the required ones, and what names or points. */
 export function neededKeys(schema: Schema, path: Path): string[] {
   const implied = isPointer(path) ? ["name", "secretName", "key"] : typeof path.at(-1) === "number" ? ["name"] : [];
-  const keys = [...(schema.required ?? []), ...implied];
+  const isClaim = coreTypeOf(schema.properties?.spec ?? {})?.name === "PersistentVolumeClaimSpec";
+  const keys = [...(schema.required ?? []), ...implied, ...(isClaim ? ["spec"] : [])];
   return [...new Set(keys)].filter((key) => own(schema.properties, key) !== undefined);
 }
 

@@ -126,6 +126,10 @@ export class Lab {
   }
 
   failure(message: string): CannotCheckError {
-    return new CannotCheckError(`${message}\nThe operator's last lines:\n${this.parts.operator.tail()}`);
+    const { operator } = this.parts;
+    const [tail, words] = [operator.tail(), operator.lastWords()];
+    return new CannotCheckError(
+      `${message}\nThe operator's last lines:\n${tail.includes(words) ? "" : `${words}\n…\n`}${tail}`,
+    );
   }
 }

@@ -8,8 +8,8 @@ export interface Task {
   run(): Promise<void>;
   /** It will not be run to its end. */
   abandon?(reason: string): void;
-  /** Its share of the progress. Default: 1. */
-  weight?: number;
+  /** For a task with several parts, which calls `advance` after each. */
+  parts?: number;
 }
 
 export const NO_TIME = "the budget ran out";
@@ -30,8 +30,12 @@ export class Pool {
 
   add(...tasks: Task[]): void {
     this.#queue.push(...tasks);
-    for (const task of tasks) this.phase.total += task.weight ?? 1;
+    for (const task of tasks) this.phase.total += task.parts ?? 1;
     this.#wake?.();
+  }
+
+  advance(): void {
+    this.phase.done++;
   }
 
   /** `idle` tasks spend their time waiting, so that more of them fit side by side. */
@@ -89,6 +93,6 @@ export class Pool {
         task.abandon?.(`the API server refused a step: ${error.message}`);
       else throw error;
     }
-    this.phase.done += task.weight ?? 1;
+    if (task.parts === undefined) this.advance();
   }
 }

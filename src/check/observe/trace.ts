@@ -143,7 +143,10 @@ export class Trace {
       this.uncertain = true;
       return "";
     }
-    this.writes.push({ target: entry.subresource === "status" ? `status of ${name}` : name, at: entry.time });
+    // Operators that find pods by label alone also write to those of other cases.
+    const isStrangersPod = entry.objectRef?.resource === "pods" && !known?.created && entry.code !== 201;
+    if (!isStrangersPod)
+      this.writes.push({ target: entry.subresource === "status" ? `status of ${name}` : name, at: entry.time });
     if (entry.verb === "delete" || entry.subresource === "eviction") {
       this.objects.delete(key);
       this.deleted.add(key);

@@ -8,6 +8,7 @@ const TICK_MS = 20;
 const LEAST_CALM_MS = 150;
 const LAG_HALF_LIFE_MS = 1500;
 const MOST_LAG_MS = 700;
+const QUEUE_HALF_LIFE_MS = 10_000;
 /** A case is not held up for longer than this by the others. */
 const MOST_HOLD_UP_MS = 60_000;
 const NOT_STATE = /^(events|leases|\w+reviews)$/;
@@ -52,6 +53,11 @@ export class Traffic {
   #lastTick = Date.now();
   /** How slow the machine has been of late. */
   #lagMs = 0;
+  #lastRequest = 0;
+  /** When the operator last made no request at all for a while, which shows that its queue was empty. */
+  #lastIdle = 0;
+  /** How long a case has had to wait for its turn of late. */
+  #queueMs = 0;
 
   constructor(plane: ControlPlane, user: string) {
     this.#plane = plane;
@@ -111,6 +117,7 @@ export class Traffic {
     const elapsed = now - this.#lastTick;
     this.#lastTick = now;
     this.#lagMs *= 0.5 ** (elapsed / LAG_HALF_LIFE_MS);
+    this.#queueMs *= 0.5 ** (elapsed / QUEUE_HALF_LIFE_MS);
     this.#noteLag(elapsed - TICK_MS);
     let error: unknown;
     try {
@@ -120,9 +127,12 @@ export class Traffic {
       error = cause;
     }
     const calm = now - this.#lastNews >= this.calmMs;
+    if (calm && now - this.#lastRequest >= this.calmMs) this.#lastIdle = now;
     for (const waiter of this.#waiters) {
       const quiet = now - waiter.trace.lastNews;
-      const settled = quiet >= waiter.quietMs + (calm ? 0 : MOST_HOLD_UP_MS);
+      // An operator that is never idle may be busy with repeats; the case then gets two turns through its queue.
+      const turnsMs = this.#lastIdle > waiter.trace.lastNews ? 0 : 2 * this.#queueMs;
+      const settled = quiet >= waiter.quietMs + (calm ? turnsMs : MOST_HOLD_UP_MS);
       const endless = waiter.trace.lastNews > waiter.giveUpAt;
       if (!error && !settled && !endless) continue;
       this.#waiters.delete(waiter);
@@ -143,7 +153,11 @@ export class Traffic {
       if (!resource || NOT_STATE.test(resource)) continue;
       if (entry.verb === "list" || entry.verb === "watch") this.#listings = [...this.#listings.slice(-200), entry];
       else if (entry.subresource !== "exec") this.#noteLag(entry.answeredAt - entry.time);
-      if (this.#traceOf(entry).record(entry)) this.#lastNews = Date.now();
+      const trace = this.#traceOf(entry);
+      const queued = !trace.served && trace !== this.own && this.#lastIdle < trace.lastNews;
+      if (queued) this.#queueMs = Math.max(this.#queueMs, entry.time - trace.lastNews);
+      this.#lastRequest = Date.now();
+      if (trace.record(entry)) this.#lastNews = Date.now();
     }
   }
 

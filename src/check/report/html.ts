@@ -28,7 +28,7 @@ code, pre, tbody th { font: 13px/1.5 ui-monospace, monospace; overflow-wrap: any
 pre { background: var(--dim); padding: .75rem; white-space: pre-wrap }
 article { border: 1px solid var(--line); border-radius: 6px; margin: 1rem 0; padding: 0 1rem }
 article section { padding: 1rem 0 } section + section { border-top: 1px solid var(--line) }
-p, li { overflow-wrap: anywhere } p { margin: .5rem 0 } summary { cursor: pointer }
+h1, h3, p, li, td:last-child { overflow-wrap: anywhere } p { margin: .5rem 0 } summary { cursor: pointer }
 table { border-collapse: collapse; width: 100%; margin: .5rem 0 } .wide { overflow-x: auto }
 th, td { border-bottom: 1px solid var(--line); padding: .25rem .5rem; text-align: left; vertical-align: top }
 .evidence { table-layout: fixed } #grid tbody th { min-width: 12rem }

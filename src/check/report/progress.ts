@@ -23,7 +23,11 @@ export function followProgress(pool: Pool, deadline: number, progress: Progress)
     const [from, to] = [shares[index - 1]?.[1] ?? 0, shares[index]?.[1] ?? 1];
     const share = from + ((to - from) * done) / Math.max(total, 1);
     const leftMs = Math.min(((Date.now() - started) * (1 - share)) / share, deadline - Date.now());
-    const left = Number.isFinite(leftMs) ? `, about ${formatSeconds(Math.max(1, leftMs / 1000))} left` : "";
+    // The first few answers say little about the pace.
+    const left =
+      Number.isFinite(leftMs) && (share > 0.03 || Number.isFinite(deadline))
+        ? `, about ${formatSeconds(Math.max(1, leftMs / 1000))} left`
+        : "";
     progress.status(`${name}: ${done} of ${total}${left}`, name);
   }, 500);
   return () => clearInterval(timer);

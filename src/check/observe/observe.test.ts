@@ -1,0 +1,94 @@
+import { describe, expect, test } from "vitest";
+import type { AuditEntry } from "../../cluster/types.js";
+import { Noise } from "./compare.js";
+import type { Observation } from "./observation.js";
+import { lagging, reasonIn } from "./status.js";
+import { Trace } from "./trace.js";
+
+function seen(namespace: string, children: object[], status?: object): Observation {
+  const parent = {
+    apiVersion: "example.test/v1",
+    kind: "Site",
+    metadata: { name: "shop", generation: 2, managedFields: [{ subresource: "status" }] },
+    status,
+  };
+  return {
+    namespace,
+    ownNamespace: true,
+    state: { parent },
+    parent,
+    children: children.map((object) => ({ object, role: "child" })),
+  } as any;
+}
+const config = (data: object, name = "web") => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data });
+
+describe("comparing", () => {
+  test("a generated password is masked, and the rest of its file is not", () => {
+    const settings = (namespace: string, password: string, port: number) =>
+      seen(namespace, [config({ file: `host = db.${namespace}\npassword = ${password}\nport = ${port}\n` })]);
+    const noise = new Noise();
+    noise.learn(settings("case-00001", "a", 1), settings("case-00002", "b", 1));
+    expect(noise.between(settings("case-00003", "c", 1), settings("case-00004", "d", 2))).toEqual([
+      { child: "ConfigMap web", path: "data.file (port)", expected: '"port = 1"', seen: '"port = 2"' },
+    ]);
+  });
+
+  test("a generated name is learnt, also where another child holds it", () => {
+    const named = (suffix: string, value = "x") =>
+      seen("case-00001", [config({ value }, `key-${suffix}`), config({ uses: `key-${suffix}` })]);
+    const noise = new Noise();
+    noise.learn(named("abcde"), named("fghij"));
+    expect(noise.between(named("klmno"), named("pqrst", "y"))).toMatchObject([
+      { child: "ConfigMap key-*", path: "data.value" },
+    ]);
+  });
+
+  test("list order and what the server assigns do not count, but a node port that was asked for does", () => {
+    const service = (clusterIP: string, ports: object[]) =>
+      seen("case-00001", [
+        { apiVersion: "v1", kind: "Service", metadata: { name: "web" }, spec: { clusterIP, ports } },
+      ]);
+    const a = service("10.96.0.1", [{ name: "a", nodePort: 30001 }, { name: "b" }]);
+    const b = service("10.96.0.2", [{ name: "b" }, { name: "a", nodePort: 30002 }]);
+    expect(new Noise().between(a, b)).toEqual([]);
+    a.state.parent.spec = { nodePort: 30001 };
+    expect(new Noise().between(a, b)).toMatchObject([{ path: "spec.ports[name=a].nodePort", expected: "30001" }]);
+  });
+});
+
+describe("status", () => {
+  const saying = (condition: object) =>
+    seen("case-00001", [], { conditions: [{ type: "Ready", status: "False", message: "no", ...condition }] });
+  const healthy = saying({ status: "True" });
+
+  test("a complaint is a reason only if it is new, has words and is about this generation", () => {
+    expect(reasonIn(saying({ observedGeneration: 2 }), healthy)).toBe("Ready=False: no");
+    expect(reasonIn(saying({}), saying({}))).toBeUndefined();
+    expect(reasonIn(saying({ message: "" }), healthy)).toBeUndefined();
+    expect(reasonIn(saying({ observedGeneration: 1 }), healthy)).toBeUndefined();
+  });
+
+  test("a condition that is a generation behind is lagging", () => {
+    expect(lagging(saying({ observedGeneration: 1 }))).toEqual(["condition Ready", 1]);
+    expect(lagging(saying({ observedGeneration: 2 }))).toBeUndefined();
+  });
+});
+
+describe("settling", () => {
+  const request = (verb: string, data?: object) =>
+    ({
+      verb,
+      code: 200,
+      uri: "",
+      objectRef: { resource: "configmaps", name: "web" },
+      responseObject: data && config(data),
+    }) as AuditEntry;
+
+  test("a periodic read and a heartbeat stop being news, and a real change is news again", () => {
+    const trace = new Trace("case-00001");
+    const pass = (beat: number) => [trace.record(request("get")), trace.record(request("update", { beat }))];
+    for (const beat of [1, 2, 3, 4]) pass(beat);
+    expect(pass(5)).toEqual([false, false]);
+    expect(trace.record(request("update", { beat: 6, port: "80" }))).toBe(true);
+  });
+});

@@ -1,0 +1,76 @@
+import { describe, test } from "vitest";
+import type { FaultKind } from "../../src/check/kinds.js";
+import { check, crd, file, operator, type SiteField, site } from "./harness.js";
+
+/** The fault, the fields that its operator has besides `image`, and the field that the finding names. */
+const FAULTS: [FaultKind | "leak", SiteField[], string | null][] = [
+  ["not-removed", ["annotations"], "spec.annotations"],
+  ["leak", ["debug", "greeting"], "spec.debug"],
+  ["create-only", ["port"], "spec.port"],
+  ["ignored-field", ["theme"], "spec.theme"],
+  ["immutable-stuck", ["tier"], "spec.tier"],
+  ["orphan", ["metrics"], "spec.metrics"],
+  ["missed-reference", ["secretName"], "spec.secretName"],
+  ["drift-unrepaired", [], null],
+  ["hot-loop", [], null],
+  ["reverts-others", [], null],
+  ["restart-unstable", [], null],
+  ["stuck-deletion", ["secretName"], "spec.secretName"],
+  ["stale-status", [], "spec.image"],
+  ["config-not-rolled", ["greeting"], "spec.greeting"],
+  ["blocked-recovery", [], "spec.image"],
+  ["deletes-unowned", ["metrics"], "spec.metrics"],
+  ["crash-on-input", ["port"], "spec.image"],
+];
+
+describe.concurrent.each(FAULTS)("%s", (fault, fields, field) => {
+  test("is caught, and nothing else is reported", async ({ expect }) => {
+    const { found, stdout, stderr } = await check(site(fields), operator("site", fault));
+    expect(found, stdout + stderr).toEqual([`${fault === "leak" ? "not-removed" : fault} ${field}`]);
+  });
+
+  test("is not found in its correct twin", async ({ expect }) => {
+    const { status, found, report, stdout, stderr } = await check(site(fields), operator("site"));
+    expect({ status, found, open: report?.coverage.inconclusive }, stdout + stderr).toEqual({
+      status: 0,
+      found: [],
+      open: [],
+    });
+  });
+});
+
+describe.concurrent("an operator that", () => {
+  test("is blocked is inconclusive, and no field is said to have an effect", async ({ expect }) => {
+    const { status, found, report } = await check(site(["port"]), operator("site", "blocked"));
+    expect({ status, found }).toEqual({ status: 0, found: [] });
+    expect(report.coverage.inconclusive.map(({ field }) => field)).toEqual(["spec.image", "spec.port", null]);
+  });
+
+  test("watches one namespace is checked there, in turn", async ({ expect }) => {
+    const flags = [...site(["port", "secretName"]), "--env", "WATCH_NAMESPACE=shops"];
+    const { found, report, stdout, stderr } = await check(flags, operator("site", "create-only"));
+    expect(found, stdout + stderr).toEqual(["create-only spec.port"]);
+    expect(report.coverage.inconclusive).toEqual([]);
+    expect(stderr).toContain("the operator watches only the namespace shops");
+  });
+
+  test("never acts on the sample ends the check with 2", async ({ expect }) => {
+    const flags = ["--crd", file(crd("Wide", {})), ...site([])];
+    const { status, stderr } = await check(flags, operator("wide"));
+    expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining("The sample never settled") });
+  });
+
+  test("takes longer than the budget has the rest skipped", async ({ expect }) => {
+    const { status, report } = await check([...site(), "--budget", "1s"], operator("site"));
+    expect({ status, tried: report.coverage.tried }).toEqual({ status: 0, tried: [] });
+    expect(new Set(report.coverage.skipped.map(({ reason }) => reason))).toEqual(new Set(["the budget ran out"]));
+  });
+
+  test("has its findings written to a baseline passes the next time", async ({ expect }) => {
+    const flags = [...site(["port"]), "--only", "spec.port", "--baseline", file()];
+    expect((await check([...flags, "--update-baseline"], operator("site", "create-only"))).found).toEqual([
+      "create-only spec.port",
+    ]);
+    expect(await check(flags, operator("site", "create-only"))).toMatchObject({ status: 0, found: [] });
+  });
+});

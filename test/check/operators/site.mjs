@@ -1,0 +1,106 @@
+// A correct operator for Site, which turns faulty in each way that its arguments name.
+import { createHash, randomBytes } from "node:crypto";
+import { api, control, ensure, owned, ref, refTo, report } from "./loop.mjs";
+
+const has = (fault) => process.argv.includes(fault);
+const FINALIZER = "example.test/sign-off";
+const digest = (value) => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
+const generated = new Map();
+let everDebugged = false;
+
+const get = (site, apiVersion, kind, name) => api.get(ref(apiVersion, kind, site.metadata.namespace, name));
+
+async function password(site) {
+  const { name, uid } = site.metadata;
+  const stored = has("restart-unstable")
+    ? generated.get(uid)
+    : (await get(site, "v1", "Secret", `${name}-password`))?.data?.password;
+  generated.set(uid, stored ?? randomBytes(12).toString("base64"));
+  await ensure(owned(site, "v1", "Secret", `${name}-password`, { data: { password: generated.get(uid) } }));
+}
+
+async function service(site) {
+  const { spec, metadata } = site;
+  const live = await get(site, "v1", "Service", metadata.name);
+  const annotations = { ...(has("not-removed") && live?.metadata.annotations), ...spec.annotations };
+  const port = has("create-only") && live ? live.spec.ports[0].port : (spec.port ?? 80);
+  await ensure(
+    owned(site, "v1", "Service", metadata.name, { spec: { ports: [{ port, targetPort: 8080 }] } }, { annotations }),
+  );
+}
+
+async function metrics(site) {
+  const name = `${site.metadata.name}-metrics`;
+  const { enabled, path = "/metrics" } = site.spec.metrics ?? {};
+  if (enabled) return ensure(owned(site, "v1", "ConfigMap", name, { data: { path } }));
+  const live = await get(site, "v1", "ConfigMap", name);
+  const isOurs = live?.metadata.ownerReferences?.[0]?.uid === site.metadata.uid;
+  if (live && !has("orphan") && (isOurs || has("deletes-unowned"))) await api.delete(refTo(live));
+}
+
+async function settings(site) {
+  const { spec, metadata } = site;
+  everDebugged = spec.debug || (has("leak") && everDebugged);
+  const data = { greeting: spec.greeting ?? "hello", debug: `${everDebugged}` };
+  if (!has("ignored-field")) data.theme = spec.theme ?? "plain";
+  const wanted = owned(site, "v1", "ConfigMap", metadata.name, { data });
+  const live = await api.get(refTo(wanted));
+  if (has("reverts-others") && live?.metadata.labels) await api.replace(wanted);
+  if (has("drift-unrepaired") && site.status?.observedGeneration === metadata.generation) return data;
+  await ensure(wanted);
+  if (has("hot-loop") && !generated.has(`timer ${metadata.uid}`)) {
+    const rewrite = () => api.patch(refTo(wanted), {}).catch(() => clearInterval(timer));
+    const timer = setInterval(rewrite, 400);
+    generated.set(`timer ${metadata.uid}`, timer);
+  }
+  return data;
+}
+
+/** Returns what keeps it from being updated, if anything. */
+async function deployment(site, data, secret) {
+  const { spec, metadata } = site;
+  const live = await get(site, "apps/v1", "Deployment", metadata.name);
+  if (has("blocked-recovery") && live && (live.status.readyReplicas ?? 0) < live.spec.replicas) return undefined;
+  const tier = spec.tier ?? "web";
+  const usedTier = live?.spec.selector.matchLabels.tier ?? tier;
+  const labels = { site: metadata.name, tier: usedTier };
+  const version = has("crash-on-input") ? spec.image.split(":")[1].trim() : "any";
+  const stamp = digest([has("config-not-rolled") ? { ...data, greeting: "" } : data, secret?.data]);
+  const container = { name: "web", image: spec.image, envFrom: [{ configMapRef: { name: metadata.name } }] };
+  const template = {
+    metadata: { labels, annotations: { stamp, known: `${Boolean(version)}` } },
+    spec: { containers: [container] },
+  };
+  await ensure(
+    owned(site, "apps/v1", "Deployment", metadata.name, {
+      spec: { replicas: 1, selector: { matchLabels: labels }, template },
+    }),
+  );
+  return usedTier === tier || has("immutable-stuck") ? undefined : "spec.tier cannot change <b>once set</b>";
+}
+
+const secrets = new Map();
+
+async function reconcile(site) {
+  const { spec, metadata } = site;
+  let secret = spec.secretName && (await get(site, "v1", "Secret", spec.secretName));
+  if (metadata.deletionTimestamp) {
+    if (secret || !spec.secretName || !has("stuck-deletion"))
+      await api.patch(refTo(site), { metadata: { finalizers: null } });
+    return;
+  }
+  if (!metadata.finalizers) await api.patch(refTo(site), { metadata: { finalizers: [FINALIZER] } });
+  if (has("blocked")) return report(site, "waiting for the licence server");
+  const read = `${metadata.uid} ${metadata.generation}`;
+  if (has("missed-reference") && secrets.has(read)) secret = secrets.get(read);
+  secrets.set(read, secret);
+  if (spec.secretName && !secret) return report(site, `spec.secretName: no Secret ${spec.secretName}`);
+  await password(site);
+  await service(site);
+  await metrics(site);
+  const problem = await deployment(site, await settings(site), secret);
+  await report(site, problem, has("stale-status") ? 1 : undefined);
+}
+
+const core = ["Secret", "ConfigMap", "Service"].map((kind) => ({ apiVersion: "v1", kind }));
+control("Site", [...core, { apiVersion: "apps/v1", kind: "Deployment" }], reconcile);

@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+/** `npm run check:sweep`: too slow for `npm test`. */
+export default defineConfig({
+  test: {
+    include: ["test/check/*.sweep.ts"],
+    fileParallelism: false,
+    maxConcurrency: 3,
+    testTimeout: 1_200_000,
+    reporters: "verbose",
+  },
+});
