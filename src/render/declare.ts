@@ -52,7 +52,7 @@ export function toPlain(value: unknown, subject: string, path: Segment[] = []): 
 }
 
 /** The server moves `stringData` into `data`, where a dropped key would be out of reach. */
-function foldStringData(body: JsonObject): void {
+export function foldStringData(body: JsonObject): void {
   if (!isObject(body.stringData)) return;
   const data: JsonObject = isObject(body.data) ? body.data : {};
   for (const [key, text] of Object.entries(body.stringData))

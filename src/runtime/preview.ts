@@ -57,6 +57,11 @@ export class Preview {
     return [...new Set([...stored, ...given].flatMap((parent) => membership.unitsOf(parent)))];
   }
 
+  /** The units that one parent belongs to, or has not finished leaving. */
+  unitsOfParent(controller: Controller, parent: KubeObject): string[] {
+    return this.#of(controller).membership.unitsOf(parent);
+  }
+
   /** One pass over a unit, as if `objects` (parents or references, as the server would store them) were applied. */
   async run(
     controller: Controller,

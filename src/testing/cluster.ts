@@ -1,0 +1,106 @@
+/** A real API server with controllers running against it, in the test's own process. */
+import { startControlPlane } from "../cluster/control-plane.js";
+import type { ControlPlane, ControlPlaneOptions } from "../cluster/types.js";
+import { sleep } from "../kube/backoff.js";
+import { KubeClient } from "../kube/client.js";
+import type { Controller } from "../render/controller.js";
+import { crdsOf, installObjectsOf } from "../runtime/install.js";
+import { Operator } from "../runtime/operator.js";
+import type { Logger } from "../runtime/options.js";
+import { readVerdict } from "../runtime/verdict.js";
+import type { BodyOf, Kind, ObjectOf } from "../schema/kind.js";
+import { describe, type KubeObject, type ObjectRef, type Resource, refOf } from "../schema/object.js";
+import { OUTSIDE_POLL_MS, type Settled, type SettledOptions, settled } from "./settled.js";
+
+export interface ClusterOptions extends Omit<ControlPlaneOptions, "env"> {
+  /** Their CRDs are installed, unless `crds` has one of the same name. */
+  controllers: readonly Controller[];
+  /** The settings of controllers and outside services. Default: none, so no test finds real credentials. */
+  env?: Readonly<Record<string, string | undefined>> | undefined;
+  /** Gets the operator's log; `console` will do. Default: silent. */
+  log?: Logger | undefined;
+}
+
+/** Where no namespace is given, it is `default`. */
+export interface Cluster {
+  /** For the kubeconfig, the audit log, faults, and any request that the helpers here do not make. */
+  readonly controlPlane: ControlPlane;
+  /** Creates or updates. A field that the last `apply` set and this one does not is removed. */
+  apply<K extends Kind>(kind: K, body: NoInfer<BodyOf<K>>): Promise<ObjectOf<K>>;
+  get<K extends Kind>(kind: K, name: string, namespace?: string): Promise<ObjectOf<K> | undefined>;
+  /** A JSON merge patch, as someone's hand edit: `null` removes a field. */
+  patch<T extends Resource>(object: T, patch: object): Promise<T>;
+  /** Resolves once the object is gone, which is after its finalizers have run. */
+  delete(object: Resource, options?: Pick<SettledOptions, "timeoutMs">): Promise<void>;
+  /** Waits until status is about the object, and all that its render reads, as they are now. */
+  settled<T extends Resource>(object: T, options?: SettledOptions): Promise<Settled<T>>;
+  stop(): Promise<void>;
+}
+
+const APPLIER = "test";
+const EDITOR = "test-edit";
+/** The user that the audit log shows for the operator's requests. */
+const OPERATOR = "operator";
+
+function refIn({ apiVersion, kind, namespaced }: Kind, name: string, namespace = "default"): ObjectRef {
+  return { apiVersion, kind, name, namespace: namespaced ? namespace : undefined };
+}
+
+function helpersOf(controlPlane: ControlPlane, { controllers, env = {} }: ClusterOptions): Omit<Cluster, "stop"> {
+  const { api } = controlPlane;
+  return {
+    controlPlane,
+    async apply<K extends Kind>(kind: K, body: BodyOf<K>) {
+      const { metadata } = body as Resource;
+      const { namespace, apiVersion } = refIn(kind, metadata.name, metadata.namespace);
+      const object = { ...(body as object), apiVersion, kind: kind.kind, metadata: { ...metadata, namespace } };
+      return (await api.apply(object as KubeObject, { fieldManager: APPLIER })) as Resource as ObjectOf<K>;
+    },
+    get: async <K extends Kind>(kind: K, name: string, namespace?: string) =>
+      (await api.get(refIn(kind, name, namespace))) as ObjectOf<K> | undefined,
+    patch: (object, patch) => api.patch(refOf(object), patch, { fieldManager: EDITOR }),
+    async delete(object, { timeoutMs = 60_000 } = {}) {
+      const ref = refOf(object);
+      const deadline = Date.now() + timeoutMs;
+      for (let held = await api.delete(ref); held?.metadata.deletionTimestamp; held = await api.get(ref)) {
+        if (Date.now() >= deadline) {
+          const conditions = controllers.flatMap(({ name }) => readVerdict(held as KubeObject, name)?.conditions ?? []);
+          const why = conditions.find(({ status }) => status === "False")?.message ?? "";
+          const holders = held.metadata.finalizers?.join(", ") ?? "its grace period";
+          throw new Error(`${describe(ref)} is still there after ${timeoutMs} ms, held by ${holders}. ${why}`.trim());
+        }
+        await sleep(50);
+      }
+    },
+    settled: (object, options) => settled({ api, controllers, env }, refOf(object), options),
+  };
+}
+
+/**
+ * Starts a control plane, installs the controllers' CRDs and runs them. It takes some seconds, so share one between
+ * the tests of a file. Its processes end with the test's, even without `stop`.
+ */
+export async function startCluster(options: ClusterOptions): Promise<Cluster> {
+  const { controllers, env = {}, log, crds = [], ...rest } = options;
+  const generated = crdsOf(controllers, { external: true }).filter(
+    ({ metadata }) => !crds.some((crd) => crd.metadata.name === metadata.name),
+  );
+  const controlPlane = await startControlPlane({ ...rest, crds: [...crds, ...generated] });
+  let api: KubeClient | undefined;
+  let operator: Operator | undefined;
+  const stop = async () => {
+    await operator?.stop(2_000);
+    api?.close();
+    await controlPlane.stop();
+  };
+  try {
+    for (const object of installObjectsOf(controllers)) await controlPlane.api.apply(object, { fieldManager: APPLIER });
+    api = new KubeClient((await controlPlane.user(OPERATOR)).connection);
+    operator = new Operator({ api, controllers, env, log, pollIntervalMs: OUTSIDE_POLL_MS });
+    await operator.start();
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { ...helpersOf(controlPlane, options), stop };
+}

@@ -1,0 +1,110 @@
+/** `render` for unit tests: plain objects in, what the controller declares out. */
+import type { Report } from "../render/context.js";
+import type { Controller, StatusOf } from "../render/controller.js";
+import type { AnyOutsideKind, PropertiesOf } from "../render/outside-kind.js";
+import type { Declared, Rendering } from "../render/rendering.js";
+import type { DeepPartial } from "../schema/deep-partial.js";
+import type { JsonObject } from "../schema/json.js";
+import type { BodyOf, Kind, ObjectOf } from "../schema/kind.js";
+import { type Condition, describe, type KubeObject, type Resource, typeKey } from "../schema/object.js";
+import { Offline, type OfflineUnit, type Surroundings } from "./offline.js";
+
+/** A parent as a test writes it: `apiVersion`, `kind`, the namespace and fields with defaults may be left out. */
+export type Sample<T extends Resource> = DeepPartial<T> & { metadata: { name: string } };
+
+export interface RenderOptions extends Surroundings {
+  /** With `groupBy`: the group to render. Default: the only one. */
+  key?: string | undefined;
+}
+
+/** The methods throw, and say what was declared, unless exactly one matches. */
+export interface Rendered<T extends Resource> {
+  /** Every child in the cluster, in the order declared. */
+  readonly children: KubeObject[];
+  /** A child, with its `defaults` left out. A Secret's `stringData` is in `data`. */
+  child<K extends Kind>(kind: K, name?: string): ObjectOf<K>;
+  /** The fields that `ctx.patch` holds on an object. */
+  patch<K extends Kind>(kind: K, name?: string): Partial<BodyOf<K>>;
+  /** The properties of an outside resource. */
+  outside<K extends AnyOutsideKind>(kind: K, id?: string): PropertiesOf<K>;
+  /** All that was declared, such as `Service default/web`, `patch Ingress default/web` and `Endpoint example.com`. */
+  readonly declared: string[];
+  readonly status: StatusOf<T>;
+  readonly reports: Report[];
+  readonly conditions: Pick<Condition, "type" | "status" | "reason" | "message">[];
+  readonly renderAgainAt: Date | undefined;
+}
+
+type Output = Pick<Rendering, "declared" | "status" | "reports" | "conditions" | "renderAgainAt">;
+
+const NOTHING: Output = { declared: [], status: {}, reports: [], conditions: [], renderAgainAt: undefined };
+
+export function nameOfDeclared(declared: Declared): string {
+  if (declared.type === "outside") return `${declared.kind.kind} ${declared.id}`;
+  return (declared.type === "patch" ? "patch " : "") + describe(declared.ref);
+}
+
+function objectOf(declared: Declared): KubeObject[] {
+  if (declared.type !== "child") return [];
+  const { apiVersion, kind, name, namespace } = declared.ref;
+  const { metadata, ...body } = declared.body;
+  return [
+    { apiVersion, kind, metadata: { name, ...(namespace && { namespace }), ...(metadata as JsonObject) }, ...body },
+  ];
+}
+
+function resultOf<T extends Resource>(output: Output, whyNothing: string): Rendered<T> {
+  const names = output.declared.map(nameOfDeclared);
+  const only = (type: Declared["type"], kind: Kind | AnyOutsideKind, name: string | undefined): Declared => {
+    const matches = output.declared.filter((declared) => {
+      if (declared.type !== type) return false;
+      if (declared.type === "outside") return declared.kind.kind === kind.kind && (name ?? declared.id) === declared.id;
+      return typeKey(declared.kind) === typeKey(kind as Kind) && (name ?? declared.ref.name) === declared.ref.name;
+    });
+    if (matches.length === 1) return matches[0] as Declared;
+    const what = `${type === "patch" ? "patch to " : ""}${kind.kind}${name === undefined ? "" : ` ${name}`}`;
+    if (matches.length > 1) {
+      throw new Error(`render declared more than one ${what}. Name one of: ${matches.map(nameOfDeclared).join(", ")}.`);
+    }
+    const reports = output.reports.map(({ reason, message }) => `\nIt reported ${reason}: ${message}`).join("");
+    throw new Error(`render declared no ${what}. It declared ${names.join(", ") || whyNothing}.${reports}`);
+  };
+  return {
+    children: output.declared.flatMap(objectOf),
+    child: <K extends Kind>(kind: K, name?: string) =>
+      objectOf(only("child", kind, name))[0] as Resource as ObjectOf<K>,
+    patch: <K extends Kind>(kind: K, name?: string) => only("patch", kind, name).body as Partial<BodyOf<K>>,
+    outside: <K extends AnyOutsideKind>(kind: K, id?: string) => only("outside", kind, id).body as PropertiesOf<K>,
+    declared: names,
+    status: output.status as StatusOf<T>,
+    reports: output.reports,
+    conditions: output.conditions,
+    renderAgainAt: output.renderAgainAt === undefined ? undefined : new Date(output.renderAgainAt),
+  };
+}
+
+function chooseUnit(all: readonly OfflineUnit[], key: string | undefined): OfflineUnit | undefined {
+  const units = all.filter((unit) => (key ?? unit.key) === unit.key);
+  if (units.length === 1 || all.length === 0) return units[0];
+  const keys = all.map((unit) => JSON.stringify(unit.key)).join(", ");
+  throw new Error(`One call renders one object or group, and these make ${keys}. Pass one of them as \`key\`.`);
+}
+
+/**
+ * Runs a controller's `render` once, with no cluster. An object that `when` turns down renders nothing.
+ * It rejects where status would say that the render failed: an invalid spec, a failed `ctx.require`, a throw.
+ *
+ * @example
+ * const { child, status } = await render(site, { metadata: { name: "blog" }, spec: { page: "Hello" } });
+ * assert.equal(child(ConfigMap).data?.["index.html"], "Hello");
+ */
+export async function render<T extends Resource>(
+  controller: Controller<T>,
+  parents: NoInfer<Sample<T> | readonly Sample<T>[]>,
+  options: RenderOptions = {},
+): Promise<Rendered<T>> {
+  const offline = new Offline(controller as Controller, [parents].flat(), options);
+  const unit = chooseUnit(offline.units(), options.key);
+  if (!unit) return resultOf(NOTHING, "nothing, since `when` or `groupBy` turned the object down");
+  return resultOf(await offline.render(unit), "nothing");
+}

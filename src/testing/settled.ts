@@ -1,0 +1,110 @@
+/** Tells whether status has caught up, by asking the runtime's own pass what it would say now. */
+import { sleep } from "../kube/backoff.js";
+import type { Controller } from "../render/controller.js";
+import type { OperatorOptions } from "../runtime/options.js";
+import { type Outcome, statementOf } from "../runtime/outcome.js";
+import { OUTSIDE } from "../runtime/pass.js";
+import { Preview } from "../runtime/preview.js";
+import { blocksSync } from "../runtime/problem.js";
+import { readVerdict, type Verdict } from "../runtime/verdict.js";
+import { equal } from "../schema/json.js";
+import { type Condition, describe, type KubeObject, type ObjectRef, type Resource, typeKey } from "../schema/object.js";
+
+export interface SettledOptions {
+  /** Also waits until each of these conditions has this status or reason, such as `{ Ready: "True" }`. */
+  until?: Readonly<Record<string, string>> | undefined;
+  /** Default: 60 s. */
+  timeoutMs?: number | undefined;
+}
+
+export interface Settled<T extends Resource> {
+  readonly object: T;
+  /** From status, or from the annotation where the kind has no room. */
+  condition(type: string): Condition | undefined;
+}
+
+const POLL_MS = 50;
+/** For what a parent has outside the cluster, which no watch reports. */
+export const OUTSIDE_POLL_MS = 500;
+
+const conditionIn = (verdict: Verdict | undefined, type: string) =>
+  verdict?.conditions.find((condition) => condition.type === type);
+
+/** Why the verdict is not about the object and its references as they are now. A generation covers only a spec. */
+async function lagOf(preview: Preview, controller: Controller, object: KubeObject): Promise<string | undefined> {
+  const verdict = readVerdict(object, controller.name);
+  const passes = await Promise.all(
+    preview.unitsOfParent(controller, object).map((id) => preview.run(controller, id, [object], "local")),
+  );
+  const outcomes = passes
+    .map(({ words }) => words.get(object.metadata.name))
+    .filter((word): word is Outcome => typeof word === "object");
+  const synced = conditionIn(verdict, "Synced");
+  if (outcomes.length === 0) return synced && `the controller "${controller.name}" has not let go of it`;
+  if (!verdict || !synced) return `the controller "${controller.name}" has written no status`;
+  const { generation } = object.metadata;
+  if (verdict.observedGeneration !== generation) {
+    return `status is about generation ${verdict.observedGeneration}, and the object is at ${generation}`;
+  }
+  if (!equal(statementOf(outcomes, verdict, undefined).ledger.inputs, verdict.inputs)) {
+    return "status is about older versions of the objects that render reads";
+  }
+  const isBlocked = outcomes.some(({ problems }) => problems.some(blocksSync));
+  const steps = passes.flatMap(({ pass }) => pass.steps);
+  if (synced.status !== "True")
+    return isBlocked || steps.length > 0 ? undefined : "status names a problem that is gone";
+  // A replaced outside resource may stay for a while under Synced.
+  const step = steps.find(({ action, ref }) => action !== "delete" || ref.apiVersion !== OUTSIDE);
+  if (step) return `${describe(step.ref)} still awaits its ${step.action}`;
+  return isBlocked ? "status does not name a new problem yet" : undefined;
+}
+
+function unmet(verdict: Verdict | undefined, until: SettledOptions["until"] = {}): string | undefined {
+  const [type, word] =
+    Object.entries(until).find(([name, wanted]) => {
+      const condition = conditionIn(verdict, name);
+      return condition?.status !== wanted && condition?.reason !== wanted;
+    }) ?? [];
+  return type && `${type} is not ${word}`;
+}
+
+function statusWords(verdict: Verdict | undefined): string {
+  const lines = (verdict?.conditions ?? []).map(
+    ({ type, status, reason, message = "" }) =>
+      `\n  ${type}=${status} (${reason}): ${message.replaceAll("\n", "\n    ")}`,
+  );
+  return lines.length > 0 ? ` Status says:${lines.join("")}` : "";
+}
+
+export async function settled<T extends Resource>(
+  operator: Pick<OperatorOptions, "api" | "controllers" | "env">,
+  ref: ObjectRef,
+  { until, timeoutMs = 60_000 }: SettledOptions = {},
+): Promise<Settled<T>> {
+  const controllers = operator.controllers.filter((controller) => typeKey(controller.for) === typeKey(ref));
+  if (controllers.length === 0) {
+    throw new Error(
+      `No controller here is for ${ref.kind}. Wait for the parent that reads or manages ${describe(ref)}.`,
+    );
+  }
+  const deadline = Date.now() + timeoutMs;
+  // Opened now, so that its caches hold every write that came before this call.
+  const preview = await Preview.open({ ...operator, pollIntervalMs: OUTSIDE_POLL_MS });
+  try {
+    for (;;) {
+      const object = await operator.api.get(ref);
+      if (!object) throw new Error(`${describe(ref)} does not exist, so it cannot settle.`);
+      const verdict = controllers.map(({ name }) => readVerdict(object, name)).find(Boolean);
+      let lag: string | undefined;
+      for (const controller of controllers) lag ??= await lagOf(preview, controller, object);
+      lag ??= unmet(verdict, until);
+      if (!lag) return { object: object as Resource as T, condition: (type) => conditionIn(verdict, type) };
+      if (Date.now() >= deadline) {
+        throw new Error(`${describe(ref)} did not settle within ${timeoutMs} ms: ${lag}.${statusWords(verdict)}`);
+      }
+      await sleep(POLL_MS);
+    }
+  } finally {
+    preview.close();
+  }
+}
