@@ -1,0 +1,107 @@
+/**
+ * Keeps an SslCertificate for each ManagedCertificate, and on each Ingress that names it. What is attached follows
+ * from what Google lists under our owner mark, so no status, be it missing, stale or forged, has a say in it.
+ */
+import { ConfigMap, type Context, defineController, entries, Ingress } from "../../index.js";
+import {
+  attachmentFor,
+  byManagedCertificate,
+  bySslCertificate,
+  CLASS,
+  type IngressObject,
+  isGce,
+  LIMIT,
+  MANAGED,
+  PRE_SHARED,
+} from "./ingresses.js";
+import { ManagedCertificate } from "./kinds.js";
+import { rotationSettings } from "./settings.js";
+import { type Certificate, domainSet, SslCertificate } from "./ssl-certificate.js";
+import { statusOf } from "./status.js";
+import { UPSTREAM_RECORD, upstreamCertificateOf } from "./take-over.js";
+
+type Attaching = Pick<Context<never, never, typeof Ingress>, "patch" | "report" | "condition">;
+
+const listed = (ingresses: IngressObject[]): string => ingresses.map(({ metadata }) => metadata.name).join(", ");
+
+function attach(
+  ctx: Attaching,
+  naming: IngressObject[],
+  serving: readonly Certificate[],
+  retiring: readonly Certificate[],
+): void {
+  const ingresses = naming.filter(isGce);
+  const full: IngressObject[] = [];
+  let written = serving.length > 0;
+  for (const ingress of ingresses) {
+    const { attach, leftOut } = attachmentFor(ingress, serving, retiring);
+    if (leftOut.length > 0) full.push(ingress);
+    if (attach.length === 0) continue;
+    const annotations = { [PRE_SHARED]: entries(attach) };
+    if (!ctx.patch(Ingress, ingress.metadata.name, { metadata: { annotations } }).ready) written = false;
+  }
+
+  const say = (reason: string, message: string) =>
+    ctx.condition({ type: "Attached", status: reason === "Attached" ? "True" : "False", reason, message });
+  if (ingresses.length === 0) {
+    const others = naming.length > 0 ? ` The ${CLASS} of ${listed(naming)} is not gce.` : "";
+    say("NoIngress", `No GKE Ingress names it in ${MANAGED}, and Google issues only attached certificates.${others}`);
+  } else if (full.length > 0) {
+    const message = `Ingress ${listed(full)} has no room under the limit of ${LIMIT} certificates. Remove one: a rotation needs a slot to spare.`;
+    ctx.report({ field: "spec.domains", reason: "TooManyCertificates", message });
+    say("TooManyCertificates", message);
+  } else if (written) say("Attached", `It is on Ingress ${listed(ingresses)}.`);
+  else say("Pending", `It is not yet on Ingress ${listed(ingresses)}.`);
+}
+
+export const certificateController = defineController({
+  name: "managed-certs",
+  for: ManagedCertificate,
+  reads: [Ingress, ConfigMap],
+  manages: [SslCertificate],
+  patches: [Ingress],
+  config: rotationSettings,
+  crossNamespace: [UPSTREAM_RECORD.namespace],
+  async render({ metadata, spec }, ctx) {
+    const domains = domainSet(spec.domains ?? []);
+    // A reordering or a duplicate is meant to change nothing.
+    ctx.ignore("spec.domains");
+    const record = await ctx.get(ConfigMap, UPSTREAM_RECORD.name, { namespace: UPSTREAM_RECORD.namespace });
+
+    const unused = new Set<string>();
+    const { observed, serving, retiring } = ctx.manage(
+      SslCertificate,
+      { domains },
+      {
+        id: "certificate",
+        replace: "create-first",
+        overlap: ctx.config.MANAGED_CERTS_HANDOVER,
+        retryAfter: ctx.config.MANAGED_CERTS_RETRY_AFTER,
+        adopt: upstreamCertificateOf(metadata, record?.data),
+        onDelete: "delete",
+        // Google guards only what is on a proxy already, and one unknown name in the annotation fails a whole Ingress.
+        inUse: ({ id }) => !unused.has(id),
+      },
+    );
+    for (const { id } of [...serving, ...retiring, ...(observed ? [observed] : [])]) {
+      const users = await ctx.list(Ingress, { where: { index: bySslCertificate, key: id } });
+      if (users.length === 0) unused.add(id);
+    }
+
+    const naming = await ctx.list(Ingress, { where: { index: byManagedCertificate, key: metadata.name } });
+    attach(ctx, naming, serving, retiring);
+
+    const outgoing = [...serving, ...retiring].filter(({ id }) => id !== observed?.id);
+    if (outgoing.length > 0) {
+      const names = outgoing.map(({ id }) => id).join(", ");
+      const [reason, until] =
+        observed?.state.status !== "ACTIVE"
+          ? ["AwaitingCertificate", "a certificate for spec.domains is active"]
+          : serving.length > 1
+            ? ["HandingOver", `the new one has been active for ${ctx.config.MANAGED_CERTS_HANDOVER}`]
+            : ["Releasing", `no load balancer and no ${PRE_SHARED} annotation has it`];
+      ctx.condition({ type: "Rotating", status: "True", reason, message: `${names} stays until ${until}.` });
+    }
+    return statusOf(domains, observed, serving);
+  },
+});

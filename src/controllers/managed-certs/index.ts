@@ -1,0 +1,5 @@
+/** GKE's ManagedCertificates, rotated without a gap in HTTPS. See docs/controllers/managed-certs.md. */
+import { certificateController } from "./certificate-controller.js";
+import { ingressController } from "./ingress-controller.js";
+
+export default [certificateController, ingressController];

@@ -1,0 +1,35 @@
+/** Upstream's own record of which certificate it made for which object. */
+import { type ObjectMeta, z } from "../../index.js";
+
+/** Only administrators can write here. Anyone who can edit a ManagedCertificate can write its status. */
+export const UPSTREAM_RECORD = { namespace: "kube-system", name: "managed-certificate-config" };
+
+const entry = z.object({
+  Key: z.object({ Namespace: z.string(), Name: z.string() }),
+  Value: z.object({ SslCertificateName: z.string().min(1) }),
+});
+
+function entriesIn(data: Record<string, string>): z.output<typeof entry>[] {
+  return Object.values(data).flatMap((text) => {
+    try {
+      return entry.safeParse(JSON.parse(text)).data ?? [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+/**
+ * The certificate that the record gives to this object and to no other. `SoftDeleted` is no objection: upstream sets
+ * it when the domains are edited, and that certificate is the one that still serves.
+ */
+export function upstreamCertificateOf(
+  { namespace, name }: ObjectMeta,
+  data: Record<string, string> = {},
+): string | undefined {
+  const all = entriesIn(data);
+  const isOurs = ({ Key }: z.output<typeof entry>) => Key.Namespace === namespace && Key.Name === name;
+  const [certificate, another] = new Set(all.filter(isOurs).map(({ Value }) => Value.SslCertificateName));
+  const contested = all.some((other) => other.Value.SslCertificateName === certificate && !isOurs(other));
+  return another !== undefined || contested ? undefined : certificate;
+}
