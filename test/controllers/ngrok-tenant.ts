@@ -1,0 +1,60 @@
+/** A namespace on a real control plane, with what the ngrok tests do in it. */
+import ngrokController from "../../src/controllers/ngrok/index.js";
+import { readVerdict } from "../../src/runtime/verdict.js";
+import { ConfigMap, Deployment, Ingress, Secret } from "../../src/schema/builtin.js";
+import { type KubeObject, refOf } from "../../src/schema/object.js";
+import type { NgrokSimulator, Visitor } from "../../src/simulators/ngrok/index.js";
+import type { TestCluster } from "../support/cluster.js";
+import { settled } from "../support/operator.js";
+import { type IngressOptions, ingress } from "./ngrok-objects.js";
+
+export async function installClass(cluster: TestCluster): Promise<void> {
+  for (const object of ngrokController.install) await cluster.api.create(object);
+}
+
+export async function newTenant(cluster: TestCluster, ngrok: NgrokSimulator, givenHost?: string) {
+  const { api } = cluster;
+  const namespace = await cluster.newNamespace();
+  const host = givenHost ?? `${namespace}.ngrok-free.app`;
+  const here = (object: KubeObject) => ({ ...object, metadata: { ...object.metadata, namespace } });
+  const ingressRef = (name: string) => ({ apiVersion: Ingress.apiVersion, kind: Ingress.kind, namespace, name });
+  const isOurs = ({ metadata }: { metadata: string }) => metadata.includes(`${namespace}/`);
+  const tenant = {
+    namespace,
+    host,
+    ingressRef,
+    ingress: (name: string, options: IngressOptions = {}) => ingress(name, { host, ...options }),
+    async apply(...objects: KubeObject[]) {
+      for (const object of objects) await api.apply(here(object), { fieldManager: "user" });
+    },
+    delete: (object: KubeObject) => api.delete(refOf(here(object))),
+    settled: (name: string, wanted?: Record<string, string>) => settled(cluster, ingressRef(name), "ngrok", wanted),
+    async condition(name: string, type: string) {
+      const verdict = readVerdict((await api.get(ingressRef(name)))!, "ngrok");
+      return verdict?.conditions.find((condition) => condition.type === type);
+    },
+    visit: (path = "/", visitor?: Visitor) => ngrok.visit(`https://${host}${path}`, visitor),
+    status: (path = "/", visitor?: Visitor) => tenant.visit(path, visitor).status,
+    /** What the account holds with this namespace's mark. */
+    owned: () => ({
+      domains: ngrok.account.domains.filter(isOurs),
+      endpoints: ngrok.account.endpoints.filter(isOurs),
+      credentials: ngrok.account.credentials.filter(isOurs),
+    }),
+    counts: () => Object.values(tenant.owned()).map((list) => list.length),
+    async agents(where = namespace) {
+      const selection = { namespace: where, labelSelector: "app.kubernetes.io/name=ngrok-agent" };
+      const [deployments, configs, secrets] = await Promise.all(
+        [Deployment, ConfigMap, Secret].map((kind) => api.list<any>(kind, selection)),
+      );
+      const token = Buffer.from(secrets![0]?.data?.authtoken ?? "", "base64").toString();
+      return { deployments: deployments!, configs: configs!, secrets: secrets!, token };
+    },
+    /** Plays the agent's pod, with the config and the token that it would get. */
+    async startAgent(where = namespace) {
+      const { configs, token } = await tenant.agents(where);
+      return ngrok.account.startAgent(configs[0].data["ngrok.yml"], token);
+    },
+  };
+  return tenant;
+}
