@@ -40,7 +40,7 @@ export class Host {
   readonly configs = new Map<Controller, unknown>();
   readonly inventories = new Map<AnyOutsideKind, Inventory>();
   readonly #abort = new AbortController();
-  readonly signal = this.#abort.signal;
+  readonly signal: AbortSignal = this.#abort.signal;
   /** Known before any outside resource is looked at. */
   clusterId: string | undefined;
   /** When this replica last became the one that writes; unset while it is not. */

@@ -13,7 +13,10 @@ import { readVerdict } from "../../src/runtime/verdict.js";
 import { type Condition, describe, type ObjectRef, type Resource, refOf } from "../../src/schema/object.js";
 
 /** As `vi.waitFor`, with room for a loaded machine. It also works in concurrent tests. */
-export function eventually<T>(check: () => T | Promise<T>, timeout = 60_000): Promise<T> {
+export function eventually<T>(
+  check: () => T | Promise<T>,
+  timeout = Number(process.env.THROUGHLINE_TEST_WAIT_MS ?? 60_000),
+): Promise<T> {
   return vi.waitFor(check, { timeout, interval: 50 });
 }
 
