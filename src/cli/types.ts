@@ -1,0 +1,27 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { kindsSource, moduleSource } from "../schema/crd-to-source.js";
+import { InputError, readManifests } from "../schema/documents.js";
+
+/** Writes typed kinds for the CRDs in a file or folder, to `out` or standard output. Other objects are passed over. */
+export async function types(options: { crd: string; out?: string | undefined }): Promise<number> {
+  const crds = (await readManifests(options.crd)).filter(({ object }) => object.kind === "CustomResourceDefinition");
+  if (crds.length === 0) throw new InputError(options.crd, undefined, "it holds no CustomResourceDefinition.");
+  const names = new Set<string>();
+  const source = moduleSource(
+    crds.map(({ object, file, line }) => {
+      try {
+        return kindsSource(object, names);
+      } catch (error) {
+        throw new InputError(file, line, `cannot read the CRD ${object.metadata.name}: ${(error as Error).message}`);
+      }
+    }),
+  );
+  if (options.out === undefined) process.stdout.write(source);
+  else {
+    await mkdir(dirname(options.out), { recursive: true });
+    await writeFile(options.out, source);
+    process.stderr.write(`Wrote ${[...names].join(", ")} to ${options.out}\n`);
+  }
+  return 0;
+}
