@@ -23,9 +23,10 @@ export const kuadrantStory: Story = {
         metadata: { annotations: { "throughline.dev/ownership": mode } },
         spec: { authorino: settings },
       });
+    const readChildOnly = () => stage.field(parent, 'status.conditions[{"type":"ChildOnlySettings"}].message');
     const childOnly = (becomes: RegExp): Outcome => ({
       label: "Kuadrant, condition ChildOnlySettings",
-      read: () => stage.field(parent, 'status.conditions[{"type":"ChildOnlySettings"}].message'),
+      read: readChildOnly,
       becomes,
     });
 
@@ -35,6 +36,7 @@ export const kuadrantStory: Story = {
       make: () => stage.apply("kuadrant.yaml", { quietly: true }),
       outcomes: [setting("replicas", "2"), setting("tracing.tags.env", "test"), setting("image", IMAGE)],
     });
+    await stage.until("the Kuadrant's status", readChildOnly);
     await stage.edit({
       say: "Layered: remove replicas from the Kuadrant, and the Authorino's own value is back",
       make: () => change("layered", { replicas: null }),

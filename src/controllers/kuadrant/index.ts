@@ -34,6 +34,8 @@ export default defineController({
     const shared = { adopt: true, ownership, ready: readiness };
 
     const auth = pick(spec.authorino, authorinoSettings);
+    // `enabled: true` may only spell out what its absence meant.
+    ctx.ignore("spec.authorino.listener.tls.enabled", "spec.authorino.oidcServer.tls.enabled");
     const existing = ownership === "exclusive" ? undefined : (await ctx.get(Authorino, "authorino"))?.spec;
     const authorino = ctx.manage(
       Authorino,

@@ -31,7 +31,7 @@ export const Limitador = defineKind({
   spec: rule(
     z.looseObject({ ...limitadorSettings, rateLimitHeaders: z.string().optional(), telemetry: z.string().optional() }),
     "!(has(self.storage) && has(self.storage.disk) && has(self.replicas) && self.replicas > 1)",
-    "disk storage allows only one replica",
+    "disk storage cannot be shared by several replicas",
   ),
 });
 

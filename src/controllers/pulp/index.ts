@@ -1,6 +1,6 @@
 /** The Ingress and Services of a Pulp installation. See docs/controllers/pulp.md. */
 import { ConfigMap, defineController, Ingress, type Report, Service } from "../../index.js";
-import { ingressOf } from "./ingress.js";
+import { ingressOf, routesToWeb } from "./ingress.js";
 import { Pulp } from "./kinds.js";
 import { innerService, webService } from "./services.js";
 
@@ -24,8 +24,9 @@ export default defineController({
   pausedBy: ({ spec }) => (spec.unmanaged ? "spec.unmanaged" : undefined),
   async render(pulp, ctx) {
     const type = pulp.spec.ingress_type?.toLowerCase();
-    // Another spelling of the same type changes nothing, and neither does `none` for no type.
+    // Spelling out what held already changes nothing: `Ingress` for `ingress`, or the protocol's usual port.
     ctx.ignore("spec.ingress_type");
+    if (type === "loadbalancer") ctx.ignore("spec.loadbalancer_port");
 
     ctx.manage(Service, innerService(pulp, "api"), { id: "api" });
     ctx.manage(Service, innerService(pulp, "content"), { id: "content" });
@@ -35,8 +36,10 @@ export default defineController({
     for (const problem of problems) ctx.report({ ...problem, partial: true });
     if (problems.length > 0) return;
 
-    const isDirect = type === "ingress" && pulp.spec.is_nginx_ingress;
-    if (!isDirect) ctx.manage(Service, webService(pulp, type), { id: "web" });
-    if (type === "ingress") ctx.manage(Ingress, await ingressOf(pulp, ctx));
+    const ingress = type === "ingress" ? ctx.manage(Ingress, await ingressOf(pulp, ctx)) : undefined;
+    // The nginx layout has no use for the web Service, once the Ingress has really taken that layout on.
+    if (!ingress || !pulp.spec.is_nginx_ingress || routesToWeb(pulp, ingress.observed)) {
+      ctx.manage(Service, webService(pulp, type), { id: "web" });
+    }
   },
 });

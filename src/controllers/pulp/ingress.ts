@@ -1,4 +1,4 @@
-import { type BodyOf, ConfigMap, type Context, type Ingress } from "../../index.js";
+import { type BodyOf, ConfigMap, type Context, type Ingress, type ObjectOf } from "../../index.js";
 import type { Pulp } from "./kinds.js";
 import { backendOf, labelsOf } from "./services.js";
 
@@ -69,4 +69,9 @@ export async function ingressOf(pulp: Pulp, ctx: PulpContext): Promise<BodyOf<ty
       tls: secretName ? [{ hosts: [host as string], secretName }] : undefined,
     },
   };
+}
+
+export function routesToWeb(pulp: Pulp, ingress: ObjectOf<typeof Ingress> | undefined): boolean {
+  const paths = ingress?.spec?.rules?.flatMap(({ http }) => http?.paths ?? []) ?? [];
+  return paths.some(({ backend }) => backend.service?.name === backendOf(pulp, "web").service.name);
 }
