@@ -13,7 +13,7 @@ import { learn } from "./experiments/learn.js";
 import { type Field, fieldsOf } from "./inputs/fields.js";
 import { References } from "./inputs/references.js";
 import { CASE_NAMESPACE, Seed } from "./inputs/seeds.js";
-import type { Subject } from "./inputs/subject.js";
+import { type Subject, schemaOf } from "./inputs/subject.js";
 import { Values } from "./inputs/values.js";
 import { CannotCheckError } from "./kinds.js";
 import { Lab, OperatorDied } from "./lab/lab.js";
@@ -138,6 +138,9 @@ export async function runCheck(check: Check): Promise<Report> {
   const chosen = chooseFields(fields, check, ledger);
 
   progress.note(`Checking ${nameOf(sample)}: ${chosen.length} fields. Starting the control plane.`);
+  const rivals = subject.others.filter((object) => object.kind !== sample.kind && schemaOf(subject.crds, object));
+  if (rivals.length > 0)
+    progress.note(`Taken as supporting objects: ${rivals.map(nameOf).join(", ")}. --kind chooses another.`);
   const failing = new Set<string>();
   const plane = await startControlPlane({
     crds: subject.crds,
@@ -165,6 +168,7 @@ export async function runCheck(check: Check): Promise<Report> {
       config,
       references,
       parentType: await plane.api.resolve(sample),
+      sample,
       supports,
       failing,
       env,

@@ -5,8 +5,13 @@ import type { Field } from "../inputs/fields.js";
 import { Case, Deadly, Refused } from "../lab/case.js";
 import { type Lab, OperatorDied } from "../lab/lab.js";
 import type { State } from "../observe/observation.js";
+import type { Place } from "../report/ledger.js";
 import { halves } from "./fresh.js";
 import { type Run, shown } from "./run.js";
+
+/** The operator's own image would have had the program, and its cluster the network. */
+const MISSING_WORLD =
+  /executable file not found|command not found|no such file|ENOENT|connection refused|ECONNREFUSED|unreachable|no such host|ENOTFOUND/i;
 
 interface Candidate {
   from: State | undefined;
@@ -69,14 +74,22 @@ function report(run: Run, { from, to, field }: Candidate, words: string, again: 
     : to.absent
       ? `${to.absent} missing`
       : "this spec";
-  ledger.report(
-    field ? { field: field.name, experiment: value === undefined ? "unset" : "set" } : { experiment: "crashes" },
-    {
-      kind: "crash-on-input",
-      message: `With ${input}, the operator dies${again ? ", and again when it is restarted" : ""}: ${words}`,
-      reproduce: from ? [...commands.create(from), ...commands.edit(from, to)] : commands.create(to),
-    },
-  );
+  const place: Place = field
+    ? { field: field.name, experiment: value === undefined ? "unset" : "set" }
+    : { experiment: "crashes" };
+  if (MISSING_WORLD.test(words)) {
+    ledger.mark(
+      place,
+      "inconclusive",
+      `with ${input}, the operator dies for want of something outside the cluster: ${words}`,
+    );
+    return;
+  }
+  ledger.report(place, {
+    kind: "crash-on-input",
+    message: `With ${input}, the operator dies${again ? ", and again when it is restarted" : ""}: ${words}`,
+    reproduce: from ? [...commands.create(from), ...commands.edit(from, to)] : commands.create(to),
+  });
 }
 
 /** Returns whether a state was to blame. That state is not sent again. */

@@ -12,13 +12,17 @@ import { chunked, isKept, type Run, type Specimen, taskAt } from "./run.js";
 import { childNamed } from "./transition.js";
 
 const PLACE = { experiment: "drift" };
-/** What to alter, best first. Replicas are left out: yielding them to an autoscaler is right. */
+/**
+ * What to alter, best first. The audit log shows a request after defaulting, so these are fields that have no default.
+ * Replicas are left out: yielding them to an autoscaler is right.
+ */
 const TARGETS = [
   /containers\[0\]\.image$/,
   /^data/,
-  /\.(targetPort|host)$/,
-  /^spec\.(?!.*(selector|replicas|labels))/i,
+  /^spec\.selector(?!\.match)/,
+  /\.(host|minAvailable|maxUnavailable)$/,
 ];
+const OTHER_SETTINGS = /^spec\.(?!.*(selector|replicas|labels))/i;
 const MOST_ATTEMPTS = 4;
 
 interface Tampering {
@@ -59,7 +63,12 @@ function alterable(run: Run, before: Observation, child: string, object: KubeObj
   const steady = leaves.filter(
     ({ path }) => !run.lab.noise.masksWithin(child, object.kind === "Secret" ? "data" : formatPath(path)),
   );
-  return TARGETS.flatMap((form) => steady.filter(({ path }) => form.test(formatPath(path)))).slice(0, MOST_ATTEMPTS);
+  const asked = stringifyJson(before.state.parent);
+  const copied = steady.filter(
+    ({ path, value }) => OTHER_SETTINGS.test(formatPath(path)) && asked.includes(stringifyJson(value)),
+  );
+  const known = TARGETS.flatMap((form) => steady.filter(({ path }) => form.test(formatPath(path))));
+  return [...known, ...copied].slice(0, MOST_ATTEMPTS);
 }
 
 const alter: Tamper = async (run, one, before, child, object) => {

@@ -9,7 +9,7 @@ import { schemaOf } from "../inputs/subject.js";
 import { Values } from "../inputs/values.js";
 import { Refused } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
-import { nameOf, type State } from "../observe/observation.js";
+import { nameOf, type Observation, type State } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Place } from "../report/ledger.js";
 import { blockage, groupedBy, mainChild, type Run, taskAt } from "./run.js";
@@ -19,6 +19,8 @@ import { confirmUnrolled, unrolled } from "./workloads.js";
 export interface Reference {
   object: KubeObject;
   state: State;
+  /** How that state looks. */
+  usual: Observation;
   /** The field that names it. */
   field: string | undefined;
 }
@@ -30,12 +32,12 @@ export function referencesOf(run: Run, wanted: (field: string | undefined) => bo
   const inSample = supports.map((object) => {
     const leaf = leavesOf(settings).find(({ value }) => value === object.metadata.name);
     const name = leaf && formatPath(leaf.path.map((segment) => (typeof segment === "number" ? 0 : segment)));
-    return { object, state, field: name?.replace(/\[0\]$/, "") };
+    return { object, state, usual: run.baseline, field: name?.replace(/\[0\]$/, "") };
   });
   const generated = run.steps.flatMap(({ field, value, after }) => {
     const object = references.namedIn(value).find((one) => holdsData(one) || schemaOf(run.subject.crds, one));
     return object && !blockage(run, after) && field.role !== "block"
-      ? [{ object, state: after.state, field: field.name }]
+      ? [{ object, state: after.state, usual: after, field: field.name }]
       : [];
   });
   const known = new Set(inSample.map(({ field }) => field));
@@ -57,12 +59,12 @@ function edited(run: Run, object: KubeObject): KubeObject | undefined {
 /** A field whose object is missed when it is absent counts as having an effect, and is added to `effective`. */
 export function referenceTasks(run: Run, references: readonly Reference[], effective: Set<string>): Task[] {
   const { ledger, commands, lab } = run;
-  return references.flatMap(({ object, state, field }) => {
+  return references.flatMap(({ object, state, usual, field }) => {
     const place: Place = field ? { field, experiment: "reference" } : { experiment: "references" };
     const name = nameOf(object);
     const other = edited(run, object);
     const attempt = async (from: State, to: State, what: string): Promise<void> => {
-      const outcome = await tryTransition(run, from, to).catch((error) => {
+      const outcome = await tryTransition(run, from, to, from.absent ? undefined : usual).catch((error) => {
         // The operator makes the object itself when it is missing, or the server has its own rules for it.
         if (error instanceof Refused || isApiError(error, 409, 422)) return undefined;
         throw error;

@@ -55,7 +55,14 @@ async function immutability(
   return undefined;
 }
 
-export async function tryTransition(run: Run, from: State, to: State, field?: Field): Promise<Outcome> {
+/** `usual` is how `from` has looked before. A case that does not get that far proves nothing. */
+export async function tryTransition(
+  run: Run,
+  from: State,
+  to: State,
+  usual?: Observation,
+  field?: Field,
+): Promise<Outcome> {
   const { lab, baseline } = run;
   const stuck = (observation: Observation): Outcome | undefined => {
     const blocked = blockage(run, observation);
@@ -80,13 +87,20 @@ export async function tryTransition(run: Run, from: State, to: State, field?: Fi
     });
   const edited = await inCase(lab, async (one) => {
     await one.apply(from, field);
-    const before = await one.observe("slow");
+    const lacks = (now: Observation): boolean =>
+      usual !== undefined &&
+      lab.noise
+        .between(usual, now)
+        .some(({ child, path, seen }) => path === "" && !seen && lab.noise.view(expected).has(child));
+    const first = await one.observe("slow");
+    const before = lacks(first) ? await one.observe("patient", (now) => !lacks(now)) : first;
     await one.apply(to, field);
     const after = await one.observe("patient", (now) => between(expected, now).length === 0 && !blockage(run, now));
     const refusal = after.refused.find((message) => !expected.refused.includes(message));
     return {
       before,
       after,
+      unfinished: lacks(before) && lacks(after),
       immutable: refusal ?? (await immutability(run, expected, after, between(expected, after))),
     };
   });
@@ -95,6 +109,8 @@ export async function tryTransition(run: Run, from: State, to: State, field?: Fi
   if (between(expected, after).length === 0) return { ...result, verdict: "pass" };
   const reason = reasonIn(after, before, field?.path);
   if (reason) return { ...result, verdict: "explained", note: reason };
+  if (edited.unfinished)
+    return { ...result, verdict: "inconclusive", note: "the operator did not finish creating the spec to edit" };
   // A second create tells noise from fault. If the edit made something new, the first may just have been seen too soon.
   const moved = new Set(lab.noise.between(before, after).map(placeOf));
   const wait = between(expected, after).some((difference) => moved.has(placeOf(difference))) ? "patient" : "slow";
@@ -177,7 +193,7 @@ export function confirmations(run: Run, suspects: readonly Step[]): Task[] {
           ...(value === undefined ? (["not-removed"] as const) : []),
         ];
         if (ledger.has(known, field.name)) continue;
-        const outcome = await tryTransition(run, before.state, after.state, field).catch((error): Outcome => {
+        const outcome = await tryTransition(run, before.state, after.state, before, field).catch((error): Outcome => {
           if (error instanceof Refused) return { verdict: "refused", note: error.message, differences: [] };
           throw error;
         });

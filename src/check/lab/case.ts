@@ -20,6 +20,7 @@ export type Wait = "quick" | "slow" | "patient";
 
 const SETTLE_LIMIT_MS = 180_000;
 const LEAST_UNSERVED_MS = 600;
+const MOST_STALL_MS = 60_000;
 const MOST_STAGINGS = 4;
 const PASSING_KINDS = ["Job.batch", "Pod"];
 
@@ -103,9 +104,19 @@ export class Case {
   async observe(wait: Wait | number, until?: (observation: Observation) => boolean): Promise<Observation> {
     const lab = this.#lab;
     const fullMs = typeof wait === "number" ? wait : { quick: 0, slow: lab.slowMs, patient: lab.patienceMs }[wait];
+    let probed = false;
     for (let quietMs = until ? 0 : fullMs; ; quietMs = Math.min(fullMs, Math.max(2 * quietMs, 500))) {
       const observation = await this.#look(await this.#settle(quietMs));
-      if (quietMs >= fullMs || !observation.settled || until?.(observation)) return observation;
+      if (!observation.settled || until?.(observation)) return observation;
+      if (quietMs < fullMs) continue;
+      const isProven = wait !== "patient" || lab.width === 1 || lab.parts.traffic.answeredUpTo > this.trace.lastNews;
+      if (isProven || probed) return observation;
+      // Silence is also what an operator gives whose only worker is stuck on another parent.
+      lab.probe ??= probe(lab).finally(() => {
+        lab.probe = undefined;
+      });
+      await lab.probe;
+      probed = true;
     }
   }
 
@@ -266,6 +277,14 @@ export class Case {
       writes: [...trace.writes],
     };
   }
+}
+
+/** Resolves once the operator has taken up a new parent, and so has worked through its queue. */
+function probe(lab: Lab): Promise<unknown> {
+  return inCase(lab, async (one) => {
+    await one.apply({ parent: lab.parts.sample });
+    return one.observe(MOST_STALL_MS, () => one.trace.served);
+  });
 }
 
 /** Runs `work` in a case of its own. A task holds one case at a time, so that it also runs where cases go in turn. */

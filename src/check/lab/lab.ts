@@ -17,6 +17,7 @@ export interface LabParts {
   config: Config;
   references: References;
   parentType: ApiResource;
+  sample: KubeObject;
   /** The sample's supporting objects, of which each case gets a copy. */
   supports: readonly KubeObject[];
   /** Namespaces in which pods do not become ready. */
@@ -52,6 +53,8 @@ export class Lab {
   learning = true;
   deadline = Number.POSITIVE_INFINITY;
   casesOpened = 0;
+  /** The test of whether the operator still answers, while one is running. */
+  probe: Promise<unknown> | undefined;
 
   constructor(readonly parts: LabParts) {
     const { operator, traffic } = parts;

@@ -36,18 +36,24 @@ export function differences(expected: View, seen: View): Difference[] {
   return found;
 }
 
+/** What two places have in common before the one key in which they differ, if that is all that they differ in. */
+function containerOfRandomKey(a: string, b: string): string | undefined {
+  const [first, second] = [a, b].map((place) => place.split(/(?<=[.[=\n])/)) as [string[], string[]];
+  const differing = first.flatMap((part, i) => (part === second[i] ? [] : [i]));
+  const isOneKey = a.length === b.length && differing.length === 1 && a.split("\n")[0] === b.split("\n")[0];
+  return isOneKey ? first.slice(0, differing[0]).join("") : undefined;
+}
+
 /** What is random in an operator's children: learnt from identical creates, and masked by path. */
 export class Noise {
   readonly #places = new Set<string>();
+  /** Maps and lists whose keys are generated. */
+  readonly #containers = new Set<string>();
   /** Generated names, as `Kind prefix` with the length of what follows. */
   readonly #names: { start: string; length: number }[] = [];
   #views = new WeakMap<Observation, View>();
   /** Most children are the same object from one observation of a case to the next. */
   #leaves = new WeakMap<KubeObject, Leaves>();
-
-  get size(): number {
-    return this.#places.size + this.#names.length;
-  }
 
   mask(found: readonly Difference[]): void {
     for (const difference of found) this.#places.add(placeOf(difference));
@@ -74,7 +80,13 @@ export class Noise {
       this.#views = new WeakMap();
       this.#leaves = new WeakMap();
     }
-    this.mask(this.between(a, b).filter(({ expected, seen }) => expected !== undefined && seen !== undefined));
+    const found = this.between(a, b).filter(({ path }) => path !== "");
+    this.mask(found.filter(({ expected, seen }) => expected !== undefined && seen !== undefined));
+    const onlyInB = found.filter(({ expected }) => expected === undefined).map(placeOf);
+    for (const place of found.filter(({ seen }) => seen === undefined).map(placeOf)) {
+      const container = onlyInB.map((other) => containerOfRandomKey(place, other)).find(Boolean);
+      if (container) this.#containers.add(container);
+    }
   }
 
   between(expected: Observation, seen: Observation): Difference[] {
@@ -82,7 +94,10 @@ export class Noise {
   }
 
   unmasked(found: readonly Difference[]): Difference[] {
-    return found.filter((difference) => !this.#places.has(placeOf(difference)));
+    const containers = [...this.#containers];
+    const isMasked = (place: string): boolean =>
+      this.#places.has(place) || containers.some((start) => place.startsWith(start));
+    return found.filter((difference) => !isMasked(placeOf(difference)));
   }
 
   /** The lasting children, with nothing masked yet. */

@@ -43,6 +43,13 @@ describe("comparing", () => {
     ]);
   });
 
+  test("a generated key is masked with its map", () => {
+    const keyed = (key: string) => seen("case-00001", [{ ...config({ [key]: "x" }), immutable: key === "k3" }]);
+    const noise = new Noise();
+    noise.learn(keyed("k1"), keyed("k2"));
+    expect(noise.between(keyed("k3"), keyed("k4"))).toMatchObject([{ path: "immutable" }]);
+  });
+
   test("list order and what the server assigns do not count, but a node port that was asked for does", () => {
     const service = (clusterIP: string, ports: object[]) =>
       seen("case-00001", [

@@ -8,7 +8,7 @@ export interface Written {
   object: KubeObject;
   /** False for what the operator only changed, such as a pod that it labelled. */
   created: boolean;
-  /** What it sent when it created the object, before the server's defaults. */
+  /** What it sent when it created the object, with the server's defaults but nothing that the server assigned. */
   request?: unknown;
 }
 
@@ -55,6 +55,7 @@ export class Trace {
   writes: Write[] = [];
   /** When the last real change was made, and each request since: their spacing shows a periodic requeue. */
   sinceChange: number[] = [];
+  stimulatedAt = 0;
   lastNews = 0;
   /** The longest silence that news broke. */
   longestGap = 0;
@@ -82,7 +83,8 @@ export class Trace {
     this.served = false;
     this.#news = 0;
     this.longestGap = 0;
-    this.lastNews = Date.now();
+    this.stimulatedAt = Date.now();
+    this.lastNews = this.stimulatedAt;
   }
 
   /** Returns whether it still counts. A late read or repeat is a requeue, and no step that later cases must wait for. */

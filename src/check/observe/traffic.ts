@@ -37,6 +37,8 @@ export class Traffic {
   readonly leases = new Map<string, { name: string; namespace: string }>();
   /** Set once a case has created an object whose name is not its own, so that cases would collide. */
   sharedChild: string | undefined;
+  /** When the latest stimulus was given that the operator has answered. Whatever was queued before it has had its turn. */
+  answeredUpTo = 0;
   /** A pause that the operator is known to make in mid-work. */
   pauseMs = 0;
   /** The case that gets every request, while cases run in turn. */
@@ -154,8 +156,11 @@ export class Traffic {
       if (entry.verb === "list" || entry.verb === "watch") this.#listings = [...this.#listings.slice(-200), entry];
       else if (entry.subresource !== "exec") this.#noteLag(entry.answeredAt - entry.time);
       const trace = this.#traceOf(entry);
-      const queued = !trace.served && trace !== this.own && this.#lastIdle < trace.lastNews;
-      if (queued) this.#queueMs = Math.max(this.#queueMs, entry.time - trace.lastNews);
+      if (!trace.served && trace !== this.own) {
+        this.answeredUpTo = Math.max(this.answeredUpTo, trace.stimulatedAt);
+        if (this.#lastIdle < trace.stimulatedAt)
+          this.#queueMs = Math.max(this.#queueMs, entry.time - trace.stimulatedAt);
+      }
       this.#lastRequest = Date.now();
       if (trace.record(entry)) this.#lastNews = Date.now();
     }
