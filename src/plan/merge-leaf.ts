@@ -87,7 +87,8 @@ function mergeEntries(spot: Spot, before: Leaf | undefined, found: Findings): Me
   const wanted = isEntries(spot.desired) ? spot.desired.$entries : [];
   const held = new Set(before?.role === "e" && Array.isArray(before.under) ? before.under : []);
   const stored = typeof spot.live === "string" ? spot.live.split(",").map((entry) => entry.trim()) : [];
-  const kept = stored.filter((entry) => wanted.includes(entry) || !held.has(entry));
+  const unwanted = (isEntries(spot.desired) && spot.desired.$without) || [];
+  const kept = stored.filter((entry) => wanted.includes(entry) || !(held.has(entry) || unwanted.includes(entry)));
   const missing = wanted.filter((entry) => !stored.includes(entry));
   const record = wanted.length > 0 ? leafNode("e", "", [...wanted].sort()) : undefined;
   if (kept.length === stored.length && missing.length === 0) return { value: spot.live, record };

@@ -128,11 +128,15 @@ export type Fields<T> = T extends string
 /** Some entries of a comma-separated value. */
 export interface Entries {
   readonly $entries: readonly string[];
+  readonly $without?: readonly string[];
 }
 
-/** For `ctx.patch`: holds these entries of a comma-separated value, and leaves the others to whoever put them there. */
-export function entries(values: readonly string[]): Entries {
-  return { $entries: [...new Set(values)] };
+/**
+ * For `ctx.patch`: holds these entries of a comma-separated value, and leaves the others to whoever put them there.
+ * Those in `without` are taken out even so, as after a take-over, and are not given back.
+ */
+export function entries(values: readonly string[], { without = [] }: { without?: readonly string[] } = {}): Entries {
+  return { $entries: [...new Set(values)], ...(without.length > 0 && { $without: [...without] }) };
 }
 
 export type Manageable = Kind | AnyOutsideKind;

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { fileURLToPath } from "node:url";
 import { expect, type TestContext } from "vitest";
+import type { Identity } from "../../src/cluster/types.js";
 import controllers from "../../src/controllers/managed-certs/index.js";
 import { MANAGED, PRE_SHARED } from "../../src/controllers/managed-certs/ingresses.js";
 import { ManagedCertificate } from "../../src/controllers/managed-certs/kinds.js";
@@ -13,7 +14,7 @@ import { hasUpstream, type TestCluster } from "../support/cluster.js";
 import { startOperator } from "../support/operator.js";
 
 export const [A, B, C, D] = ["a.example.com", "b.example.com", "c.example.com", "d.example.com"] as const;
-export const POLL_MS = 150;
+export const POLL_MS = 250;
 
 const problemsOf = hasUpstream ? discoveryChecker() : () => [];
 
@@ -42,8 +43,8 @@ export async function newSite(cluster: TestCluster, test: TestContext, options: 
     ref,
     ingressRef,
     certificate,
-    start: async (env: Record<string, string> = {}) => {
-      const settings = { env: { ...google.env, ...env }, namespaces: [namespace], pollIntervalMs: POLL_MS };
+    start: async (env: Record<string, string> = {}, as?: Identity) => {
+      const settings = { env: { ...google.env, ...env }, namespaces: [namespace], pollIntervalMs: POLL_MS, as };
       const operator = await startOperator(cluster, controllers, settings);
       test.onTestFinished(() => operator.stop());
       return operator;

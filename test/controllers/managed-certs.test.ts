@@ -1,6 +1,8 @@
 import { describe, it, type TestContext, vi } from "vitest";
+import controllers from "../../src/controllers/managed-certs/index.js";
 import { CLASS, MANAGED, PRE_SHARED } from "../../src/controllers/managed-certs/ingresses.js";
 import { ManagedCertificate } from "../../src/controllers/managed-certs/kinds.js";
+import { rbacOf } from "../../src/runtime/rbac.js";
 import { toCrd } from "../../src/schema/crd.js";
 import { errorReply, type GoogleSimulatorOptions } from "../../src/simulators/google/index.js";
 import { useCluster } from "../support/cluster.js";
@@ -75,6 +77,13 @@ describe.concurrent("a change of domains", () => {
     await site.edit([A]);
     await test.expect.poll(() => site.status()).toMatchObject({ certificateName: first, certificateStatus: "Active" });
     test.expect(site.atGoogle()).toEqual(both);
+  });
+
+  it("needs the handover: without one, the simulator records a gap", async (test) => {
+    const { site } = await serving(test, { env: { MANAGED_CERTS_HANDOVER: "0" } });
+    site.project.pace.propagationMs = 600_000;
+    await site.edit([A, B]);
+    await test.expect.poll(() => site.google.history.gaps(`${site.namespace}/tools`, A)).not.toEqual([]);
   });
 
   it("shows a failure while the old certificate serves, and lands once the cause is gone", async (test) => {
@@ -176,6 +185,12 @@ describe.concurrent("Google's limits and faults", () => {
     const second = await site.serves([A, B]);
     test.expect(await site.preShared()).toEqual([...theirs.slice(1), second]);
     site.expectUnbroken();
+
+    // Taken over the limit by its user, the Ingress is told so, and keeps our certificate.
+    await cluster.api.patch(site.ingressRef(), { spec: { tls: [{ secretName: "one" }, { secretName: "two" }] } });
+    await test.expect.poll(() => site.ingressCondition("Ready")).toMatchObject({ message: saying("It has 16") });
+    await test.expect.poll(() => site.loadBalancer()).toMatchObject({ served: [A, B], problem: saying("16") });
+    test.expect(await site.preShared()).toContain(second);
   });
 
   it("swaps the certificate on a full Ingress, once another Ingress has got it issued", async (test) => {
@@ -309,11 +324,25 @@ describe("take-over", () => {
     test.expect([site.atGoogle(), await site.preShared()]).toEqual([[], []]);
   });
 
-  it.concurrent("finishes the edit at which upstream is stuck", async (test) => {
+  it.concurrent("detaches and replaces a certificate of upstream's that never served", async (test) => {
     const site = await newSite(cluster, test);
+    const theirs = await site.leftByUpstream([A]);
+    Object.assign(site.project.get(theirs).managed ?? {}, { status: "PROVISIONING_FAILED_PERMANENTLY" });
+    await site.create([A]);
+    await site.start();
+    const name = await site.serves([A]);
+    test.expect([name === theirs, await site.preShared()]).toEqual([false, [name]]);
+  });
+
+  it.concurrent("finishes the edit at which upstream is stuck, with only the rights that manifests grants", async (test) => {
+    const site = await newSite(cluster, test);
+    const { namespace } = site;
+    for (const object of rbacOf(controllers, { name: namespace, namespace, namespaces: [namespace] })) {
+      await cluster.api.create(object);
+    }
     await site.leftByUpstream([A], true);
     await site.create([A, B]);
-    await site.start();
+    await site.start({}, await cluster.serviceAccount(namespace, namespace));
     test.expect([await site.serves([A, B])]).toEqual(await site.preShared());
     site.expectUnbroken();
   });

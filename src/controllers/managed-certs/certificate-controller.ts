@@ -12,6 +12,7 @@ import {
   isGce,
   LIMIT,
   MANAGED,
+  namesIn,
   PRE_SHARED,
 } from "./ingresses.js";
 import { ManagedCertificate } from "./kinds.js";
@@ -36,8 +37,10 @@ function attach(
   for (const ingress of ingresses) {
     const { attach, leftOut } = attachmentFor(ingress, serving, retiring);
     if (leftOut.length > 0) full.push(ingress);
-    if (attach.length === 0) continue;
-    const annotations = { [PRE_SHARED]: entries(attach) };
+    // Named outright, since it may be upstream's controller that put one of them there.
+    const without = retiring.map(({ id }) => id).filter((id) => namesIn(ingress, PRE_SHARED).includes(id));
+    if (attach.length + without.length === 0) continue;
+    const annotations = { [PRE_SHARED]: entries(attach, { without }) };
     if (!ctx.patch(Ingress, ingress.metadata.name, { metadata: { annotations } }).ready) written = false;
   }
 
