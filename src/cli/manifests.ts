@@ -29,11 +29,18 @@ const MAX_NAME = 55;
 export async function manifests(names: readonly string[], flags: ManifestsFlags): Promise<number> {
   const controllers = await loadControllers(names);
   const workload = workloadFrom(names, controllers, flags);
-  if (flags.only) {
-    process.stdout.write(toYaml(flags.only === "crds" ? crdsOf(controllers) : rbacOf(controllers, workload)));
-    return 0;
-  }
-  const objects = [
+  const objects = objectsOf(controllers, workload, flags);
+  process.stdout.write(toYaml(objects));
+  const notes = namespaceNotes(objects);
+  if (!flags.only && !flags.image) notes.push(`${workload.image} is in no registry. Build an image, and pass --image.`);
+  if (!flags.only) notes.push(...settingsNotes(controllers, workload));
+  for (const note of notes) console.error(`note: ${note}`);
+  return 0;
+}
+
+function objectsOf(controllers: Controller[], workload: Workload, flags: ManifestsFlags): KubeObject[] {
+  if (flags.only) return flags.only === "crds" ? crdsOf(controllers) : rbacOf(controllers, workload);
+  return [
     // A namespace that the user named may hold other things, which `kubectl delete -f` must not take with it.
     ...(flags.namespace === undefined ? [restrictedNamespace(workload.namespace)] : []),
     ...crdsOf(controllers),
@@ -42,10 +49,6 @@ export async function manifests(names: readonly string[], flags: ManifestsFlags)
     ...rbacOf(controllers, workload),
     ...workloadOf(controllers, workload),
   ];
-  process.stdout.write(toYaml(objects));
-  if (!flags.image) console.error(`note: ${workload.image} is in no registry. Build an image, and pass --image.`);
-  for (const note of settingsNotes(controllers, workload)) console.error(`note: ${note}`);
-  return 0;
 }
 
 function workloadFrom(names: readonly string[], controllers: Controller[], flags: ManifestsFlags): Workload {
@@ -88,6 +91,13 @@ function plainSetting(pair: string, controllers: Controller[], secretName: strin
 function restrictedNamespace(name: string): KubeObject {
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
   return { apiVersion: "v1", kind: "Namespace", metadata: { name, labels } };
+}
+
+function namespaceNotes(objects: readonly KubeObject[]): string[] {
+  const made = objects.filter(({ kind }) => kind === "Namespace").map(({ metadata }) => metadata.name);
+  const used = new Set(objects.flatMap(({ metadata }) => metadata.namespace ?? []));
+  const others = [...used].filter((name) => ![...made, "default", "kube-system"].includes(name));
+  return others.length > 0 ? [`these namespaces must exist first: ${others.join(", ")}`] : [];
 }
 
 function settingsNotes(controllers: Controller[], { name, namespace, env }: Workload): string[] {

@@ -1,10 +1,13 @@
+import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import { createServer as createSecureServer, type Server } from "node:https";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import type { Registry } from "prom-client";
-import { createAuthority, type KeyPair } from "../cluster/credentials.js";
+import type { KeyPair } from "../cluster/credentials.js";
 import type { KubeApi } from "../kube/api.js";
 import { messageOf } from "../kube/errors.js";
 import { SetupError } from "../render/settings.js";
@@ -49,10 +52,16 @@ export async function serveMetrics(
     });
 
   if (!secure) return listen(createServer(handle), address, "metrics");
-  const keys = certificate ? readKeys(certificate) : await (await createAuthority()).serving();
+  const keys = certificate ? readKeys(certificate) : await selfSignedKeys();
   const server = createSecureServer(keys, handle);
   if (certificate) followRenewals(server, certificate, keys, log);
   return listen(server, address, "metrics");
+}
+
+/** Made in another process, because the certificate library would hold 15 MB of ours for good. */
+async function selfSignedKeys(): Promise<KeyPair> {
+  const program = fileURLToPath(new URL("./self-signed.js", import.meta.url));
+  return JSON.parse((await promisify(execFile)(process.execPath, [program])).stdout) as KeyPair;
 }
 
 function readKeys({ folder, cert, key }: CertificateFiles, inUse?: KeyPair): KeyPair {

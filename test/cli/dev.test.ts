@@ -3,8 +3,11 @@ import { join } from "node:path";
 import { test } from "vitest";
 import { KubeClient } from "../../src/kube/client.js";
 import { loadConnection } from "../../src/kube/kubeconfig.js";
-import type { KubeObject } from "../../src/schema/object.js";
-import { folderWith, startCli } from "./support.js";
+import { readVerdict } from "../../src/runtime/verdict.js";
+import { readManifests } from "../../src/schema/documents.js";
+import { type KubeObject, refOf } from "../../src/schema/object.js";
+import { serve } from "../../src/simulators/server.js";
+import { folderWith, ROOT, startCli } from "./support.js";
 
 const kinds = (fields = "") => `
 import { defineKind, z } from "throughline";
@@ -74,4 +77,33 @@ test("dev reloads on save and keeps the cluster, whatever goes wrong in between"
   dev.process.signal("SIGINT");
   t.expect(await dev.process.exited).toEqual({ code: 0, signal: null });
   t.expect(existsSync(kubeconfig)).toBe(false);
+});
+
+test("dev gives ngrok and managed-certs their simulators, whatever account the environment names", async (t) => {
+  const account = await serve(() => ({ status: 500, body: {} }));
+  t.onTestFinished(() => account.stop());
+  const env = {
+    NGROK_API_ADDR: account.url,
+    NGROK_API_KEY: "own-key",
+    CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE: `${account.url}/compute/v1/`,
+    GOOGLE_CLOUD_PROJECT: "own-project",
+    GOOGLE_OAUTH_ACCESS_TOKEN: "own-token",
+  };
+  const dev = startCli(t, ["dev", "ngrok", "managed-certs", "--poll-interval=300ms"], { env });
+  const [, kubeconfig] = await dev.prints(/export KUBECONFIG=(\S+)/);
+  const api = new KubeClient(await loadConnection({ kubeconfig }));
+  t.onTestFinished(() => api.close());
+
+  for (const [name, kind] of [
+    ["ngrok", "Ingress"],
+    ["managed-certs", "ManagedCertificate"],
+  ] as const) {
+    const objects = (await readManifests(join(ROOT, "examples", name))).map(({ object }) => object);
+    for (const object of objects) await api.create(object);
+    const ref = refOf(objects.find((object) => object.kind === kind) as KubeObject);
+    await t.expect
+      .poll(async () => readVerdict((await api.get(ref)) as KubeObject, name)?.conditions)
+      .toContainEqual(t.expect.objectContaining({ type: "Ready", status: "True" }));
+  }
+  t.expect(account.calls).toEqual([]);
 });

@@ -34,7 +34,10 @@ const containerIn = (objects: KubeObject[]) => deploymentIn(objects).spec?.templ
 
 /** Installs what `manifests` prints, and runs the Deployment's own command line as its ServiceAccount. */
 async function deploy(t: TestContext, args: string[], env?: NodeJS.ProcessEnv) {
-  const { yaml, objects } = await manifests([...args, "--image=example.com/operator:1"]);
+  const { yaml, objects, stderr } = await manifests([...args, "--image=example.com/operator:1"]);
+  for (const name of /must exist first: (.*)/.exec(stderr)?.[1]?.split(", ") ?? []) {
+    await cluster.api.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+  }
   await cluster.runKubectl(["apply", "--server-side", "--force-conflicts", "--warnings-as-errors", "-f", "-"], yaml);
   const { name, namespace = "" } = deploymentIn(objects).metadata;
   const { kubeconfig, username } = await cluster.serviceAccount(namespace, name);
