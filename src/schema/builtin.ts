@@ -13,7 +13,7 @@ import type { Resource } from "./object.js";
 import { pluralOf } from "./plural.js";
 
 /** A built-in object as it is read. */
-export type BuiltinObject<T> = Resource & Flat<Omit<T, keyof Resource>>;
+export type BuiltinObject<T> = Flat<Resource & Omit<T, keyof Resource>>;
 /** A built-in object as an author declares it. */
 export type BuiltinBody<T> = Flat<{ metadata: BodyMeta } & DeepPartial<Omit<T, keyof Resource | "status">>>;
 export type BuiltinKind<T> = Kind<BuiltinObject<T>, BuiltinBody<T>>;

@@ -44,8 +44,9 @@ type StatusOf<Status> = [Status] extends [z.ZodType]
   : StandardStatus;
 
 /** An object of a defined kind, as it is read. */
-export type DefinedObject<Schemas, Status> = Resource &
-  Flat<{ -readonly [Key in keyof Schemas]: z.output<Schemas[Key]> } & { status?: StatusOf<Status> }>;
+export type DefinedObject<Schemas, Status> = Flat<
+  Resource & { -readonly [Key in keyof Schemas]: z.output<Schemas[Key]> } & { status?: StatusOf<Status> }
+>;
 
 /** An object of a defined kind, as an author declares it. */
 export type DefinedBody<Schemas> = Flat<
