@@ -11,9 +11,19 @@ import type { Edit, Outcome, Stage } from "./story.js";
 
 /** Short, because it is also the error of each time shown. */
 const POLL_MS = 10;
+const SETUP_MS = 120_000;
 
 const isMet = ({ becomes }: Outcome, value: string | undefined) =>
   becomes instanceof RegExp ? value !== undefined && becomes.test(value) : value === becomes;
+
+async function poll(timeoutMs: number, holds: () => Promise<unknown>): Promise<boolean> {
+  const deadline = performance.now() + timeoutMs;
+  while (!(await holds())) {
+    if (performance.now() > deadline) return false;
+    await sleep(POLL_MS);
+  }
+  return true;
+}
 
 export class LiveStage implements Stage {
   /** How long each edit took to land, in milliseconds. */
@@ -46,7 +56,7 @@ export class LiveStage implements Stage {
   }
 
   async until(what: string, holds: () => Promise<unknown>): Promise<void> {
-    if (!(await this.#poll(holds))) throw new Error(`Gave up waiting for ${what} after ${duration(this.patienceMs)}.`);
+    if (!(await poll(SETUP_MS, holds))) throw new Error(`Gave up waiting for ${what} after ${duration(SETUP_MS)}.`);
   }
 
   async edit({ say, make, outcomes }: Edit): Promise<void> {
@@ -59,7 +69,7 @@ export class LiveStage implements Stage {
     const start = performance.now();
     await make();
     let after = before;
-    const hasLanded = await this.#poll(async () => {
+    const hasLanded = await poll(this.patienceMs, async () => {
       after = await read();
       return areMet(after);
     });
@@ -76,14 +86,5 @@ export class LiveStage implements Stage {
 
   note(text: string): void {
     this.screen.note(text);
-  }
-
-  async #poll(holds: () => Promise<unknown>): Promise<boolean> {
-    const deadline = performance.now() + this.patienceMs;
-    while (!(await holds())) {
-      if (performance.now() > deadline) return false;
-      await sleep(POLL_MS);
-    }
-    return true;
   }
 }
