@@ -49,8 +49,9 @@ export function pathsRefused(paths: readonly string[], target: KubeObject, field
 /** The server's words without its repetition of the object's name. For a Secret, without any value either. */
 export function wordsOfRefusal(error: ApiError, hideValues: boolean): string {
   const causes = error.causes.filter(({ field, message }) => field && message);
-  const text =
-    causes.length > 0 ? causes.map(({ field, message }) => `${field}: ${message}`).join("; ") : error.message;
+  // The server checks metadata in several layers, and lists what each of them found.
+  const distinct = new Set(causes.map(({ field, message }) => `${field}: ${message}`));
+  const text = distinct.size > 0 ? [...distinct].join("; ") : error.message;
   return hideValues
     ? text.replace(/(Invalid|Unsupported|Duplicate) value: ("(?:[^"\\]|\\.)*"|\S+)/g, "$1 value")
     : text;

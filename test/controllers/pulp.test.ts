@@ -117,6 +117,15 @@ describe("the Ingress", () => {
     await parent.message("Ready", "True");
   });
 
+  it("names an annotation that the API server refuses, and gives the cause once", async () => {
+    const parent = await newPulp(NGINX);
+    await parent.edit({ ingress_annotations: { "not a key": "a", fine: "b" } });
+    const message = await parent.message("Synced", "False", '(from spec.ingress_annotations["not a key"])');
+    expect(message.match(/Invalid value/g)).toHaveLength(1);
+    await parent.edit({ ingress_annotations: { "not a key": null } });
+    expect(await annotationsOf(parent)).toMatchObject({ fine: "b" });
+  });
+
   it("gains, changes and loses TLS with ingress_tls_secret", async () => {
     const parent = await newPulp({ ...NGINX, ingress_tls_secret: "old" });
     await parent.edit({ ingress_tls_secret: "new", ingress_host: "repo.example.com", ingress_class_name: "public" });
@@ -209,7 +218,7 @@ describe("the Services", () => {
       [{ loadbalancer_port: 80 }, { name: "web-8080", port: 80 }],
       // The cluster picks node ports from above this low band, so these are free.
       [
-        { ingress_type: "NodePort", nodeport_port: 30001 },
+        { ingress_type: "NodePort", nodeport_port: 30001, loadbalancer_port: null },
         { port: 24880, nodePort: 30001 },
       ],
       [{ nodeport_port: 30002 }, { port: 24880, nodePort: 30002 }],
