@@ -15,6 +15,7 @@ let ngrok: NgrokSimulator;
 let operator: TestOperator;
 const tenant = (host?: string) => newTenant(cluster, ngrok, host);
 const [old, fresh] = [{ email: "old@example.com" }, { email: "new@example.com" }];
+const OPEN_POLICY = "on_http_request: [{actions: [{type: forward-internal, config: {url: 'https://x.internal'}}]}]";
 
 beforeAll(async () => {
   await installClass(cluster);
@@ -76,10 +77,9 @@ describe.concurrent("ngrok", () => {
     const team = await tenant();
     await team.apply(moduleSet("m", google(old.email)), team.ingress("shop", { modules: "m" }));
     await team.settled("shop", { Ready: "True" });
-    const open = "on_http_request: [{actions: [{type: forward-internal, config: {url: 'https://x.internal'}}]}]";
     const [endpoint, credential] = [team.owned().endpoints[0]!, team.owned().credentials[0]!];
     const { acl } = credential;
-    ngrok.account.updateEndpoint(endpoint, { traffic_policy: open, pooling_enabled: true });
+    ngrok.account.updateEndpoint(endpoint, { traffic_policy: OPEN_POLICY, pooling_enabled: true });
     ngrok.account.updateCredential(credential, { acl: [] });
     expect(team.status()).toBe(200);
     await eventually(() =>
@@ -143,6 +143,20 @@ describe.concurrent("ngrok", () => {
     await team.apply(moduleSet("m", google(fresh.email)));
     await team.settled("admin", { Synced: "True" });
     await eventually(() => expect(team.status("/admin", fresh)).toBe(200));
+  });
+
+  test("a host whose policy is refused from the start still serves its good Ingress, and undoes drift", async () => {
+    const team = await tenant();
+    const unknownIps = moduleSet("m", { ipRestriction: { policies: [`ipp_${"c".repeat(27)}`] } });
+    await team.apply(unknownIps, team.ingress("admin", { paths: ["/admin"], modules: "m" }), team.ingress("shop"));
+    await eventually(async () => {
+      const stop = await team.startAgent();
+      const { upstream } = team.visit();
+      stop();
+      expect([upstream, team.status("/admin")]).toEqual([`http://shop.${team.namespace}.svc:80`, 403]);
+    });
+    ngrok.account.updateEndpoint(team.owned().endpoints[0]!, { traffic_policy: OPEN_POLICY });
+    await eventually(() => expect([team.status(), team.status("/admin")]).toEqual([200, 403]));
   });
 
   test("a misspelt field, and an IPPolicy whose kind is not installed, deny", async () => {

@@ -9,8 +9,8 @@ export interface AgentOptions {
   host: string;
   zone: string;
   backends: readonly Backend[];
-  /** The host's public endpoint. While the host is someone else's, no agent is started for it. */
-  endpoint: Dependency;
+  /** Nothing is created until these are ready. */
+  afterReady: readonly Dependency[];
 }
 
 const SERIAL = "ngrok.throughline.dev/serial";
@@ -23,7 +23,7 @@ const WEB_ADDRESS = "127.0.0.1:4040";
  * ngrok shows a token once. If it is neither in memory nor in the Secret, because we were killed in between or the
  * Secret was changed, the Secret's serial goes up, and that replaces the credential.
  */
-async function declareAuthtoken(metadata: AgentMetadata, { zone, endpoint }: AgentOptions, ctx: NgrokContext) {
+async function declareAuthtoken(metadata: AgentMetadata, { zone, afterReady }: AgentOptions, ctx: NgrokContext) {
   const { name, namespace } = metadata;
   const { object: stored, failure } = await tryGet(ctx, Secret, name, { namespace });
   if (failure) return void ctx.report({ reason: "Unreadable", message: failure, partial: true });
@@ -35,7 +35,7 @@ async function declareAuthtoken(metadata: AgentMetadata, { zone, endpoint }: Age
   const credential = ctx.manage(
     Authtoken,
     { acl: [`bind:*.${zone}`], serial },
-    { id: "agent", replace: "recreate", afterReady: [endpoint] },
+    { id: "agent", replace: "recreate", afterReady },
   );
   const { observed } = credential;
   if (observed?.state.token) {
@@ -82,7 +82,7 @@ function agentMetadata({ host, zone }: AgentOptions, ctx: NgrokContext) {
 type AgentMetadata = ReturnType<typeof agentMetadata>;
 
 export async function declareAgent(options: AgentOptions, ctx: NgrokContext): Promise<void> {
-  const { backends, endpoint } = options;
+  const { backends, afterReady } = options;
   const last = backends.at(-1);
   if (!last) return;
   const metadata = agentMetadata(options, ctx);
@@ -90,7 +90,7 @@ export async function declareAgent(options: AgentOptions, ctx: NgrokContext): Pr
   const authtoken = await declareAuthtoken(metadata, options, ctx);
   if (!authtoken) return;
   const data = { "ngrok.yml": agentConfig(backends) };
-  const config = ctx.manage(ConfigMap, { metadata, data }, { afterReady: [endpoint] });
+  const config = ctx.manage(ConfigMap, { metadata, data }, { afterReady });
   const container = {
     name: "agent",
     image: ctx.config.NGROK_AGENT_IMAGE,

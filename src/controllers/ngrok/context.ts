@@ -43,7 +43,6 @@ export async function tryGet<K extends (typeof READS)[number]>(
   try {
     return { object: await ctx.get(kind, name, options) };
   } catch (error) {
-    ctx.renderAgainAt(new Date(ctx.now.getTime() + 10_000));
     return { failure: `${kind.kind} ${name} cannot be read: ${(error as Error).message}` };
   }
 }

@@ -83,7 +83,8 @@ export default defineController({
       { url: `https://${host}`, policy: hostPolicy(routes, tls), bindings: ["public"], pooling: false },
       { afterReady: [domain] },
     );
-    await declareAgent({ host, zone, backends, endpoint }, ctx);
+    // No agent for a host that is someone else's. Once the endpoint is ours, a refused policy must not hold it back.
+    await declareAgent({ host, zone, backends, afterReady: endpoint.observed ? [] : [endpoint] }, ctx);
 
     if (!domain.observed || !endpoint.observed) return undefined;
     const { cnameTarget, provisioning } = domain.observed.state;

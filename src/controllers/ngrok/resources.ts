@@ -15,7 +15,7 @@ const DomainReply = marked.extend({
   certificate_management_status: z.object({ provisioning_job: z.object({ msg: text }).nullish() }).nullish(),
 });
 
-interface DomainState {
+export interface DomainState {
   /** Where the host's DNS record must point. ngrok's own domains have none. */
   cnameTarget: string | undefined;
   /** What ngrok says while it is still getting the first certificate. */
@@ -126,7 +126,7 @@ export const CloudEndpoint = defineOutside<EndpointProperties, null, NgrokClient
 
 const CredentialReply = marked.extend({ description: text, token: text, acl: z.array(z.string()).nullish() });
 
-interface AuthtokenProperties {
+export interface AuthtokenProperties {
   acl: string[];
   /** Counts up to have the token replaced. */
   serial: number;
