@@ -18,7 +18,7 @@ function scaledQuantity(value: unknown): bigint | undefined {
 
 export function isZero(value: unknown): boolean {
   if (Array.isArray(value)) return value.length === 0;
-  if (isObject(value)) return Object.values(value).every(isZero);
+  if (isObject(value)) return Object.keys(value).length === 0;
   return value === "" || value === 0 || value === false;
 }
 

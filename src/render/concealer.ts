@@ -4,6 +4,8 @@ import type { Resource } from "../schema/object.js";
 export const MASK = "***";
 
 const QUOTED = /(["'])(?:\.\.\.)?([^"'\n]+?)(?:\.\.\.)?\1/g;
+/** V8 quotes a few characters around the fault, whatever they are. */
+const JSON_EXCERPT = /Unexpected token .{1,80}? is not valid JSON/gs;
 /** Shorter values, such as `true` or `admin`, occur in any text. They are masked only where they stand alone. */
 const DISTINCTIVE = 8;
 
@@ -46,7 +48,7 @@ export class Concealer {
   text(text: string): string {
     const values = this.#all();
     if (values.length === 0) return text;
-    let masked = text;
+    let masked = text.replace(JSON_EXCERPT, `${MASK} is not valid JSON`);
     for (const value of values) {
       if (value.length >= DISTINCTIVE) masked = masked.replaceAll(value, MASK);
       else if (value.length >= 4) {

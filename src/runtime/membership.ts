@@ -2,6 +2,7 @@
 import { messageOf } from "../kube/errors.js";
 import type { FilterContext } from "../render/controller.js";
 import { parseReference } from "../render/parse.js";
+import { track } from "../render/tracking.js";
 import type { Kind } from "../schema/kind.js";
 import { type KubeObject, nameKey, typeKey } from "../schema/object.js";
 import type { Problem } from "./problem.js";
@@ -63,6 +64,19 @@ export class Membership {
       );
       return { severity: "error", reason: "FilterFailed", message };
     }
+  }
+
+  /** The claimed fields that decide whether and where a parent is served: they have an effect without `render`. */
+  fieldsDeciding(parent: KubeObject): Set<string> {
+    const { controller } = this.sources;
+    const touched = new Set<string>();
+    if (!controller.when && !controller.groupBy && !controller.pausedBy) return touched;
+    const object = track(parseReference(controller.for, parent), { claims: controller.claims, touched });
+    controller.when?.(object, this.#context);
+    // Copied, since a list that is only handed on has not been read yet.
+    Array.from(controller.groupBy?.(object, this.#context) ?? []);
+    controller.pausedBy?.(object);
+    return touched;
   }
 
   /** The units that a parent belongs to, or has not finished leaving. */

@@ -128,6 +128,8 @@ export async function judge(pass: Pass, rendering: Rendering): Promise<Map<strin
   for (const member of pass.roster.members) {
     const { name } = member.metadata;
     const tracked = rendering.tracked.find(({ isMember, object }) => isMember && object.metadata.name === name);
+    const deciding = pass.membership.fieldsDeciding(member);
+    for (const path of deciding) tracked?.touched.add(path);
     const noEffect =
       tracked && isWhole
         ? await findNoEffect(
@@ -139,8 +141,8 @@ export async function judge(pass: Pass, rendering: Rendering): Promise<Map<strin
           )
         : new Map<string, NoEffect>();
     // A report that names the field says more.
-    for (const path of noEffect.keys())
-      if (rendering.reports.some(({ field }) => field && isWithin(path, field))) noEffect.delete(path);
+    const isReported = (path: string) => rendering.reports.some(({ field }) => field && isWithin(path, field));
+    for (const path of noEffect.keys()) if (deciding.has(path) || isReported(path)) noEffect.delete(path);
     results.set(name, { fields, conditions, inputs, noEffect });
   }
   return results;

@@ -18,6 +18,8 @@ describe.concurrent("edits land, and removed means removed", () => {
   test("a key arrives, changes and goes, and so does the child", async (t) => {
     const s = await scene(cluster, t, { manages: [ConfigMap] }, configMap);
     await s.set({ data: { a: "1", "b.c": "2" } }, { Ready: "True", Effective: "True" });
+    await s.set({ data: { a: "" } });
+    t.expect((await s.get(ConfigMap, "c")).data).toEqual({ a: "" });
     await s.set({ data: { a: "3" } });
     t.expect((await s.get(ConfigMap, "c")).data).toEqual({ a: "3" });
     await s.set({});

@@ -1,0 +1,65 @@
+/** An outside service that lives in the test: it picks the ids, can hide what is new, and can lose replies. */
+import { defineOutside, defineService, type Found, OutsideError, z } from "../../src/index.js";
+
+export interface Properties {
+  zone: string;
+  size?: number | undefined;
+  name?: string | undefined;
+}
+type Phase = "starting" | "ready" | "broken";
+
+export function cloud({ hiddenForMs = 0, startsAs = "ready" as Phase } = {}) {
+  const volumes = new Map<string, Found<Properties, { phase: Phase }> & { visibleAt: number }>();
+  const calls: string[] = [];
+  const hooks: { before?(call: string): unknown; after?(call: string): unknown } = {};
+  let ids = 0;
+  const copy = ({ visibleAt: _visibleAt, ...found }: any) => structuredClone(found);
+  async function call<T>(name: string, action: () => T): Promise<T> {
+    calls.push(name);
+    await hooks.before?.(name);
+    const result = action();
+    await hooks.after?.(name);
+    return result;
+  }
+  const add = (properties: Properties, mark?: string, phase = startsAs) => {
+    const volume = { id: `v${++ids}`, mark, properties, state: { phase }, visibleAt: Date.now() + hiddenForMs };
+    volumes.set(volume.id, volume);
+    return volume;
+  };
+  const Volume = defineOutside<Properties, { phase: Phase }, undefined>({
+    kind: "Volume",
+    service: defineService({
+      name: "cloud",
+      config: z.object({ CLOUD_KEY: z.string().optional().meta({ secret: true }) }),
+      visibleWithin: () => `${hiddenForMs + 50}ms`,
+      connect: () => undefined,
+    }),
+    immutable: ["zone"],
+    key: ({ name, zone }) => `${name}@${zone}`,
+    find: () => call("find", () => [...volumes.values()].filter(({ visibleAt }) => visibleAt <= Date.now()).map(copy)),
+    create: (_client, { properties, mark }) => call("create", () => copy(add(properties, mark))),
+    update: (_client, { id }, properties) =>
+      call("update", () => copy(Object.assign(volumes.get(id)!, { properties }))),
+    delete: (_client, { id }) =>
+      call("delete", () => void ((volumes.get(id)?.visibleAt ?? 0) <= Date.now() && volumes.delete(id))),
+    ready: ({ state }) =>
+      state.phase === "ready" || (state.phase === "broken" ? { failed: "it broke" } : { waiting: "starting" }),
+  });
+  return {
+    Volume,
+    volumes,
+    calls,
+    hooks,
+    add,
+    zones: () => [...volumes.values()].map(({ properties }) => properties.zone),
+    setPhase(zone: string, phase: Phase) {
+      for (const volume of volumes.values()) if (volume.properties.zone === zone) volume.state.phase = phase;
+    },
+    /** Makes one kind of call fail until `hooks.before` is taken away. */
+    refuse(name: string, ...error: ConstructorParameters<typeof OutsideError>) {
+      hooks.before = (called) => {
+        if (called === name) throw new OutsideError(...error);
+      };
+    },
+  };
+}
