@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import ngrokController from "../../src/controllers/ngrok/index.js";
 import { crdsOf } from "../../src/runtime/install.js";
+import { rbacOf } from "../../src/runtime/rbac.js";
 import { type KubeObject, refOf } from "../../src/schema/object.js";
 import { type NgrokSimulator, startNgrokSimulator } from "../../src/simulators/ngrok/index.js";
 import { hasUpstream, upstreamFile, useCluster } from "../support/cluster.js";
@@ -20,7 +21,11 @@ const OPEN_POLICY = "on_http_request: [{actions: [{type: forward-internal, confi
 beforeAll(async () => {
   await installClass(cluster);
   ngrok = await startNgrokSimulator({ rateLimit: false, pageSize: 5 });
-  operator = await startOperator(cluster, ngrokController, { env: ngrok.env, pollIntervalMs: 1000 });
+  // With only the rights that `manifests` gives it.
+  const [name, namespace] = ["ngrok-operator", "default"];
+  for (const object of rbacOf([ngrokController], { name, namespace })) await cluster.api.create(object);
+  const as = await cluster.serviceAccount(namespace, name);
+  operator = await startOperator(cluster, ngrokController, { as, env: ngrok.env, pollIntervalMs: 1000 });
 });
 afterAll(async () => {
   await operator?.stop();
@@ -157,6 +162,8 @@ describe.concurrent("ngrok", () => {
     });
     ngrok.account.updateEndpoint(team.owned().endpoints[0]!, { traffic_policy: OPEN_POLICY });
     await eventually(() => expect([team.status(), team.status("/admin")]).toEqual([200, 403]));
+    await team.apply(moduleSet("m", {}));
+    await eventually(() => expect(team.status("/admin")).toBe(200));
   });
 
   test("a misspelt field, and an IPPolicy whose kind is not installed, deny", async () => {
