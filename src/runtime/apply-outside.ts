@@ -48,7 +48,8 @@ export function isInDoubt(pass: Pass, inventory: Inventory): boolean {
 
 interface Call {
   key: string;
-  signature: string;
+  /** A refusal holds only while this stays the same. */
+  signature(): string;
   what: string;
   declared?: DeclaredOutside;
   /** Replaces the severity of a failure that is not final. */
@@ -62,7 +63,7 @@ async function call(
   { key, signature, what, declared, severity }: Call,
   action: (client: unknown) => Promise<void>,
 ): Promise<boolean> {
-  if (pass.wasRefused(key, () => signature)) return false;
+  if (pass.wasRefused(key, signature)) return false;
   const timer = setTimeout(() => pass.options.park?.(), 2_000);
   try {
     await inventory.service.call(action);
@@ -75,7 +76,7 @@ async function call(
       severity: error.failure === "final" ? failure.severity : (severity ?? failure.severity),
       reason: error.reason ?? failure.reason,
     };
-    pass.refuse(key, signature, [{ ...problem, message: `${what}: ${error.message}${from}` }], backoff);
+    pass.refuse(key, signature(), [{ ...problem, message: `${what}: ${error.message}${from}` }], backoff);
     // Our picture of the service may be what is wrong.
     if (error.failure === "transient" || pass.unit.refusals?.get(key)?.count === 0) inventory.refreshAt(Date.now());
     return false;
@@ -105,7 +106,7 @@ export async function deleteOutside(
     pass.wake(visibleAt);
     return false;
   }
-  return call(pass, inventory, { key: what, signature: "", what, severity }, async (client) => {
+  return call(pass, inventory, { key: what, signature: () => "", what, severity }, async (client) => {
     await inventory.kind.delete(client, found);
     inventory.wrote("delete", found);
     pass.steps.push(step);
@@ -147,7 +148,7 @@ async function create(
   unit.requestIds ??= new Map();
   const requestId = unit.requestIds.get(stableName + signature) ?? randomUUID();
   let isSure = true;
-  const worked = await call(pass, inventory, { key, signature, what, declared }, async (client) => {
+  const worked = await call(pass, inventory, { key, signature: () => signature, what, declared }, async (client) => {
     isSure = false;
     const found = await kind
       .create(client, { properties, mark: JSON.stringify(mark), stableName, requestId })
@@ -186,20 +187,18 @@ function carryOut(
       "pending",
     );
   const what = `${declared.kind.kind} ${declared.id}: update`;
-  return call(
-    pass,
-    inventory,
-    { key: declared.key, signature: digest([step.found.id, step.properties]), what, declared },
-    async (client) => {
-      const updated = (await declared.kind.update?.(client, step.found, step.properties)) as Found;
-      inventory.wrote("update", { ...updated, mark: step.found.mark });
-      const altered = differingPaths(step.properties, updated.properties).map(formatPath);
-      if (altered.length > 0)
-        throw new OutsideError("final", `the service stored something else for ${altered.join(", ")}`, {
-          reason: "AlteredByServer",
-        });
-    },
-  );
+  const { id } = step.found;
+  // With what is stored, so that drift does not have to wait out the backoff of a refused edit.
+  const signature = () => digest([id, inventory.withId(id)?.found.properties, step.properties]);
+  return call(pass, inventory, { key: declared.key, signature, what, declared }, async (client) => {
+    const updated = (await declared.kind.update?.(client, step.found, step.properties)) as Found;
+    inventory.wrote("update", { ...updated, mark: step.found.mark });
+    const altered = differingPaths(step.properties, updated.properties).map(formatPath);
+    if (altered.length > 0)
+      throw new OutsideError("final", `the service stored something else for ${altered.join(", ")}`, {
+        reason: "AlteredByServer",
+      });
+  });
 }
 
 async function reportObstacles(
