@@ -3,7 +3,6 @@ kind: Ingress
 metadata:
   name: tools
   annotations:
-    kubernetes.io/ingress.class: gce
     networking.gke.io/managed-certificates: tools
 spec:
   defaultBackend:
