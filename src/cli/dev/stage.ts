@@ -6,14 +6,18 @@ import { describe, type KubeObject, objectKey, refOf } from "../../schema/object
 import type { Needs } from "./worker.js";
 
 interface Simulator {
+  url: string;
   env: Record<string, string>;
   stop(): unknown;
 }
 
-/** By the name of the service that each stands in for. */
+/** By the setting that points a service at it. A service that lacks the setting would go on calling the live one. */
 const SIMULATORS = new Map<string, (plane: ControlPlane) => Promise<Simulator>>([
-  ["ngrok", async () => (await import("../../simulators/ngrok/index.js")).startNgrokSimulator()],
-  ["google", async ({ api }) => (await import("../../simulators/google/index.js")).startGoogleSimulator({ api })],
+  ["NGROK_API_ADDR", async () => (await import("../../simulators/ngrok/index.js")).startNgrokSimulator()],
+  [
+    "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE",
+    async ({ api }) => (await import("../../simulators/google/index.js")).startGoogleSimulator({ api }),
+  ],
 ]);
 
 export class Stage {
@@ -57,17 +61,19 @@ export class Stage {
   async environmentFor({ services }: Needs, plane: ControlPlane): Promise<NodeJS.ProcessEnv> {
     const env: NodeJS.ProcessEnv = { ...process.env, KUBECONFIG: plane.kubeconfig };
     for (const { name, variables } of services) {
-      const start = SIMULATORS.get(name);
+      const start = variables.map((variable) => SIMULATORS.get(variable)).find(Boolean);
       if (!start) {
         this.say(`There is no simulator for ${name}: it is called as its settings say.`);
         continue;
       }
       if (!this.#simulators.has(name)) {
-        this.#simulators.set(name, await start(plane));
-        this.say(`A simulator stands in for ${name}. The live service is not called.`);
+        const simulator = await start(plane);
+        this.#simulators.set(name, simulator);
+        this.say(`A simulator at ${simulator.url} stands in for ${name}. The live service is not called.`);
       }
       for (const variable of variables) delete env[variable];
-      Object.assign(env, this.#simulators.get(name)?.env);
+      // It also suggests controllers' settings that suit its pace, and there the user's own win.
+      for (const [variable, value] of Object.entries(this.#simulators.get(name)?.env ?? {})) env[variable] ||= value;
     }
     return env;
   }
