@@ -67,7 +67,9 @@ export function objectionTo(
   const controller = otherController(object, owner);
   if (controller) return claimed(`${controller.kind} ${controller.name}`);
   if (record && labels?.[CONTROLLER_LABEL] && (record.controller !== owner.controller || ownerExists(record.owner))) {
-    return claimed(`${record.owner} (controller ${record.controller})`);
+    const isSibling = record.controller === owner.controller && owner.parent !== undefined;
+    const name = record.owner.replace(`${object.metadata.namespace}/`, "");
+    return claimed(isSibling ? `${owner.parent?.kind} ${name}` : `${name} of the controller ${record.controller}`);
   }
   // Its marks were wiped, or another operator made it for this very parent.
   const isOursByWhatIsLeft =
