@@ -57,6 +57,37 @@ addConnectionFlags(withControllers("uninstall", "release the finalizers of stopp
   .option("--dry-run", "print what would change")
   .action(async (names, options) => exitWith(await (await import("./uninstall.js")).uninstall(names, options)));
 
+/** What `plan` and `explain` must know of the running operator to see what it sees. */
+const withPreviewFlags = (command: Command): Command =>
+  addConnectionFlags(command)
+    .option("-n, --namespace <name>", "for objects that name none (default: the context's)")
+    .option("--server-side", "take the file as kubectl apply --server-side would")
+    .option("--watch-namespace <name>", "as the operator's --namespace (repeatable; default: all)", collect)
+    .option("-l, --selector <labels>", "as the operator's --selector", selector)
+    .option("--cluster-id <id>", "as the operator's --cluster-id")
+    .option("--json", "print JSON");
+
+withPreviewFlags(
+  withControllers(
+    "plan",
+    "show what applying a file would change, in the cluster and outside it; writes nothing",
+  ).requiredOption("-f, --filename <path>", "a file, a folder or - (repeatable)", collect),
+).action(async (names, options) => exitWith(await (await import("./plan.js")).plan(names, options)));
+
+withPreviewFlags(
+  program
+    .command("explain")
+    .description("show what each field of an object feeds, and whether that holds now")
+    .argument("<controller>", CONTROLLER)
+    .argument("[kind/name]", "an object in the cluster")
+    .option("-f, --filename <path>", "explain the objects of a file, a folder or - instead (repeatable)", collect)
+    .option("--offline", "with -f: use no cluster (the default where there is no kubeconfig)"),
+)
+  .addOption(program.createOption("--mermaid", "print a Mermaid graph").conflicts("json"))
+  .action(async (name, target, options) =>
+    exitWith(await (await import("./explain.js")).explain(name, target, options)),
+  );
+
 program
   .command("demo")
   .description("play five bug reports on an embedded control plane, and show each edit landing")

@@ -4,7 +4,7 @@ import type { KubeObject } from "../schema/object.js";
 import { withValueAt } from "../schema/path.js";
 import { type Concealer, isSecret } from "./concealer.js";
 
-const ROLL_ANNOTATION = "throughline.dev/config";
+export const ROLL_ANNOTATION = "throughline.dev/config";
 
 /** A plain digest of a secret could be guessed at, so its source's identity and version stand in for it. */
 function fingerprint(source: KubeObject | undefined, secrets: Concealer): unknown {

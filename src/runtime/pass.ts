@@ -31,6 +31,8 @@ export interface Step {
 
 export interface PassOptions {
   mode: WriteMode;
+  /** Default: the present. Renders that are to be compared must share one. */
+  now?: Date;
   /** Called when the pass has to wait for something slow that must not hold up other units. */
   park?: () => void;
   /** Objects that reads see in the place of the stored ones, by `objectKey`. */
@@ -45,7 +47,7 @@ export class Pass {
   readonly owner: marks.Owner;
   readonly writer: Writer;
   readonly secrets: Concealer;
-  readonly now = new Date();
+  readonly now: Date;
   /** Ours, by `objectKey`, with this pass's writes shown. */
   readonly children = new Map<string, KubeObject>();
   /** What a lookup found under a name that is not among `children`: someone's object, or nothing. */
@@ -84,6 +86,7 @@ export class Pass {
     const { host, controller, scope } = sources;
     const parent = controller.groupBy ? undefined : (roster.members[0] ?? roster.leavers[0]);
     this.host = host;
+    this.now = options.now ?? new Date();
     this.controller = controller;
     this.secrets = new Concealer(host.secrets);
     this.writer = new Writer(host, options.mode, marks.fieldManagerOf(controller.name));

@@ -1,14 +1,17 @@
 /** The runtime's own pass, run with dry runs in the place of writes: what `plan` and `explain` are made of. */
+import type { Shapes } from "../cache/shapes.js";
 import type { Controller } from "../render/controller.js";
-import { type KubeObject, objectKey, refOf, typeKey } from "../schema/object.js";
+import type { Kind } from "../schema/kind.js";
+import { type KubeObject, objectKey, refOf } from "../schema/object.js";
 import { Host } from "./host.js";
-import { Membership, type Roster } from "./membership.js";
+import { Membership } from "./membership.js";
 import type { OperatorOptions } from "./options.js";
 import { Pass } from "./pass.js";
 import { type PassResult, reconcile } from "./reconcile.js";
 import { openSources } from "./runner.js";
 import type { Sources } from "./sources.js";
-import { newUnit } from "./unit.js";
+import { findCachedChildren, findRememberedChildren, loadShapes } from "./survey.js";
+import { newUnit, type Unit } from "./unit.js";
 
 export interface Previewed extends PassResult {
   /** Its `steps`, `problems` and `children`. Mask what you show with its `secrets`. */
@@ -19,25 +22,27 @@ export class Preview {
   readonly #host: Host;
   readonly #opened = new Map<Controller, { sources: Sources; membership: Membership }>();
 
-  private constructor(options: OperatorOptions) {
+  /** With `now`, every render is given that time. */
+  private constructor(
+    options: OperatorOptions,
+    private readonly now: Date | undefined,
+  ) {
     this.#host = new Host(options);
   }
 
   /** Fills the caches and lists the outside resources. Nothing here can write: the host never leads. */
-  static async open(options: OperatorOptions): Promise<Preview> {
-    const preview = new Preview(options);
+  static async open(options: OperatorOptions, now?: Date): Promise<Preview> {
+    const preview = new Preview(options, now);
     const host = preview.#host;
     try {
       await host.learnClusterId();
       for (const controller of options.controllers) {
         const sources = await openSources(host, controller);
         await sources.settled();
-        const membership = new Membership(sources);
-        for (const informer of sources.parents.informers) {
-          if (informer.refusal) throw informer.refusal;
-          for (const key of informer.keys()) membership.update(informer.get(key) as KubeObject, false);
-        }
-        preview.#opened.set(controller, { sources, membership });
+        const refusal = sources.parents.informers.find((informer) => informer.refusal)?.refusal;
+        if (refusal) throw refusal;
+        preview.#opened.set(controller, { sources, membership: new Membership(sources) });
+        preview.regroup(controller);
       }
       await Promise.all([...host.inventories.values()].map((inventory) => inventory.start()));
     } catch (error) {
@@ -47,14 +52,31 @@ export class Preview {
     return preview;
   }
 
-  /** The units of every stored parent, and of the parents among `objects`, as they are and as they would be. */
-  unitsOf(controller: Controller, objects: readonly KubeObject[] = []): string[] {
+  get shapes(): Shapes {
+    return this.#host.shapes;
+  }
+
+  /** The version of the controller's kind that the server has. */
+  parentKindOf(controller: Controller): Kind {
+    return this.#of(controller).sources.parentKind;
+  }
+
+  /** Shows later passes an object that the server does not have. Its version must be above any real one. */
+  assume(object: KubeObject): void {
+    this.#host.cache.absorb(object);
+  }
+
+  assumeGone(object: KubeObject): void {
+    this.#host.cache.bury(object);
+  }
+
+  /** Sorts the cached parents into units, and returns the ids of those. */
+  regroup(controller: Controller): string[] {
     const { sources, membership } = this.#of(controller);
-    const stored = sources.parents.informers.flatMap((informer) =>
-      [...informer.keys()].map((key) => informer.get(key) as KubeObject),
+    const ids = sources.parents.informers.flatMap((informer) =>
+      [...informer.keys()].flatMap((key) => membership.update(informer.get(key) as KubeObject, false)),
     );
-    const given = objects.filter((object) => typeKey(object) === typeKey(controller.for));
-    return [...new Set([...stored, ...given].flatMap((parent) => membership.unitsOf(parent)))];
+    return [...new Set(ids)].sort();
   }
 
   /** The units that one parent belongs to, or has not finished leaving. */
@@ -62,24 +84,35 @@ export class Preview {
     return this.#of(controller).membership.unitsOf(parent);
   }
 
-  /** One pass over a unit, as if `objects` (parents or references, as the server would store them) were applied. */
+  /** A pass that has found the unit's children and done nothing else, to render in. */
+  async survey(controller: Controller, id: string): Promise<Pass> {
+    const pass = this.#pass(controller, newUnit(id), "local", []);
+    findCachedChildren(pass);
+    await loadShapes(pass);
+    await findRememberedChildren(pass);
+    return pass;
+  }
+
+  /** One whole pass over a unit. `parents` take the place of the cached ones. */
   async run(
     controller: Controller,
-    id: string,
-    objects: readonly KubeObject[] = [],
-    mode: "dry" | "local" = "dry",
+    unit: Unit,
+    mode: "dry" | "local",
+    parents: readonly KubeObject[] = [],
   ): Promise<Previewed> {
-    const { sources, membership } = this.#of(controller);
-    const unit = newUnit(id);
-    const parents = objects.filter((object) => typeKey(object) === typeKey(controller.for));
-    const roster: Roster = membership.roster(unit, parents);
-    const overlay = new Map(objects.map((object) => [objectKey(refOf(object)), object]));
-    const pass = new Pass(sources, membership, unit, roster, { mode, overlay });
+    const pass = this.#pass(controller, unit, mode, parents);
     return { pass, ...(await reconcile(pass)) };
   }
 
   close(): void {
     this.#host.close();
+  }
+
+  #pass(controller: Controller, unit: Unit, mode: "dry" | "local", parents: readonly KubeObject[]): Pass {
+    const { sources, membership } = this.#of(controller);
+    const overlay = new Map(parents.map((object) => [objectKey(refOf(object)), object]));
+    const options = { mode, overlay, now: this.now ?? new Date() };
+    return new Pass(sources, membership, unit, membership.roster(unit, parents), options);
   }
 
   #of(controller: Controller) {

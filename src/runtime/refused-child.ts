@@ -84,7 +84,7 @@ export async function handleImmutable(
     if (!dryRunCannotVouch(live, fresh)) {
       await pass.confirmParents();
       const held = await pass.writer.delete(live, replace === "recreate-orphan" ? "Orphan" : "Background");
-      pass.steps.push({ action: "replace", ref, before: live, after: fresh });
+      pass.steps.push({ action: "replace", ref, before: live, after: plan.target });
       pass.happenings.push({
         type: "Normal",
         reason: "Replacing",

@@ -50,6 +50,8 @@ export interface OfflineUnit {
   members: KubeObject[];
 }
 
+const byKey = (objects: readonly KubeObject[]) => new Map(objects.map((object) => [objectKey(refOf(object)), object]));
+
 export function kindsOf(controller: Controller): Kind[] {
   const managed = controller.manages.filter((kind): kind is Kind => !isOutsideKind(kind));
   return [controller.for, ...controller.reads, ...managed, ...controller.patches];
@@ -74,7 +76,6 @@ export class Offline {
     const typed = parents.map((parent) => ({ apiVersion, kind, ...parent }) as KubeObject);
     const home = typed[0]?.metadata?.namespace ?? "default";
     const complete = (objects: readonly AnyObject[] = []) => objects.map((object) => this.#complete(object, home));
-    const byKey = (objects: KubeObject[]) => new Map(objects.map((object) => [objectKey(refOf(object)), object]));
     this.parents = complete(typed);
     const stranger = this.parents.find((parent) => typeKey(parent) !== typeKey(controller.for));
     if (stranger) {
@@ -120,19 +121,24 @@ export class Offline {
     return [...units.values()];
   }
 
-  /** Renders a unit. `changed` copies take the place of parents or references, and skip the schema's objections. */
-  render(unit: OfflineUnit, changed: readonly KubeObject[] = []): Promise<Rendering> {
-    const copies = new Map(changed.map((object) => [objectKey(refOf(object)), object]));
+  /** Renders a unit. With `changed` parents or references, or other `children`, it does so on the side and unchecked. */
+  render(unit: OfflineUnit, changed?: readonly KubeObject[], children: readonly KubeObject[] = []): Promise<Rendering> {
+    const copies = byKey(changed ?? []);
     const subject = {
       ...unit,
       members: unit.members.map((member) => copies.get(objectKey(refOf(member))) ?? member),
       controller: this.controller,
       config: this.#config,
       now: this.#now,
-      secrets: this.secrets,
+      secrets: changed ? new Concealer(this.secrets) : this.secrets,
       fresh: this.#fresh,
     };
-    return runRender(subject, this.#world(unit, new Map([...this.#objects, ...copies])), changed.length > 0);
+    const world = this.#world(
+      unit,
+      new Map([...this.#objects, ...copies]),
+      new Map([...this.#children, ...byKey(children)]),
+    );
+    return runRender(subject, world, changed !== undefined);
   }
 
   #ofKind(objects: ReadonlyMap<string, KubeObject>, type: TypeMeta): KubeObject[] {
@@ -150,11 +156,15 @@ export class Offline {
     return { observed: target, serving, retiring, ready: target !== undefined && readiness === true && !step };
   }
 
-  #world({ key, namespace }: OfflineUnit, objects: ReadonlyMap<string, KubeObject>): World {
+  #world(
+    { key, namespace }: OfflineUnit,
+    objects: ReadonlyMap<string, KubeObject>,
+    children: ReadonlyMap<string, KubeObject>,
+  ): World {
     const [controller, id] = [this.controller.name, `${namespace ?? ""}/${key}`];
     const label = ownerLabelOf(controller, id);
     const owner: Owner = { controller, id, namespace, label, scope: undefined, parent: undefined };
-    const child = (ref: ObjectRef) => this.#children.get(objectKey(ref));
+    const child = (ref: ObjectRef) => children.get(objectKey(ref));
     return {
       get: async ({ apiVersion, kind }, namespace, name) =>
         objects.get(objectKey({ apiVersion, kind, namespace, name })),

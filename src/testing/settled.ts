@@ -6,6 +6,7 @@ import { type Outcome, statementOf } from "../runtime/outcome.js";
 import { OUTSIDE } from "../runtime/pass.js";
 import { Preview } from "../runtime/preview.js";
 import { blocksSync } from "../runtime/problem.js";
+import { newUnit } from "../runtime/unit.js";
 import { readVerdict, type Verdict } from "../runtime/verdict.js";
 import { equal } from "../schema/json.js";
 import { type Condition, describe, type KubeObject, type ObjectRef, type Resource, typeKey } from "../schema/object.js";
@@ -33,8 +34,9 @@ const conditionIn = (verdict: Verdict | undefined, type: string) =>
 /** Why the verdict is not about the object and its references as they are now. A generation covers only a spec. */
 async function lagOf(preview: Preview, controller: Controller, object: KubeObject): Promise<string | undefined> {
   const verdict = readVerdict(object, controller.name);
+  preview.regroup(controller);
   const passes = await Promise.all(
-    preview.unitsOfParent(controller, object).map((id) => preview.run(controller, id, [object], "local")),
+    preview.unitsOfParent(controller, object).map((id) => preview.run(controller, newUnit(id), "local", [object])),
   );
   const outcomes = passes
     .map(({ words }) => words.get(object.metadata.name))
@@ -77,7 +79,7 @@ function statusWords(verdict: Verdict | undefined): string {
 }
 
 export async function settled<T extends Resource>(
-  operator: Pick<OperatorOptions, "api" | "controllers" | "env">,
+  operator: Pick<OperatorOptions, "api" | "controllers" | "env" | "namespaces">,
   ref: ObjectRef,
   { until, timeoutMs = 60_000 }: SettledOptions = {},
 ): Promise<Settled<T>> {

@@ -1,0 +1,115 @@
+/** Rehearses `kubectl apply` for the objects of a file. */
+import type { Shapes } from "../cache/shapes.js";
+import { type ApiError, isApiError, KindNotServedError, messageOf } from "../kube/errors.js";
+import { wordsOfRefusal } from "../plan/refusal.js";
+import { isSecret } from "../render/concealer.js";
+import type { Manifest } from "../schema/documents.js";
+import { equal, isObject, mergePatch, parseJson, stringifyJson } from "../schema/json.js";
+import { groupOf, type KubeObject, type ObjectRef, refOf } from "../schema/object.js";
+import { getAt } from "../schema/path.js";
+import { ANY, type Shape } from "../schema/shape.js";
+import { LAST_APPLIED } from "./diff.js";
+import type { Rehearsal } from "./rehearsal.js";
+import { threeWay } from "./three-way.js";
+
+export interface ApplyOptions {
+  /** For the objects that name none. */
+  namespace: string;
+  /** As `kubectl apply --server-side`. */
+  serverSide?: boolean | undefined;
+}
+
+export interface Applied {
+  ref: ObjectRef;
+  /** `file:line`. */
+  source: string;
+  shape: Shape;
+  /** As the file has it. */
+  given: KubeObject;
+  before: KubeObject | undefined;
+  /** As the server would store it. Absent if it would not, or could not be asked. */
+  after: KubeObject | undefined;
+  refusal?: string;
+  note?: string;
+}
+
+const CLIENT_SIDE = { fieldManager: "kubectl-client-side-apply" };
+
+function lastAppliedOf(object: KubeObject): unknown {
+  try {
+    return parseJson(object.metadata.annotations?.[LAST_APPLIED] ?? "null") ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function applyClientSide(api: Rehearsal, { given, before, shape }: Applied): Promise<KubeObject> | KubeObject {
+  const annotated = (annotations: object) => ({
+    ...given,
+    metadata: { ...given.metadata, annotations: { ...given.metadata.annotations, ...annotations } },
+  });
+  const last = before && lastAppliedOf(before);
+  // The same file in another key order is no change, and must not give the object a new version.
+  const record = equal(last, annotated({})) ? {} : { [LAST_APPLIED]: `${stringifyJson(annotated({}))}\n` };
+  const target = threeWay(last, annotated(record), before, shape) as KubeObject;
+  if (!before) return api.create(target, CLIENT_SIDE);
+  const patch = mergePatch(before, target);
+  return patch ? api.patch(refOf(given), patch, CLIENT_SIDE) : before;
+}
+
+function definesKind({ kind, spec }: KubeObject, type: ObjectRef): boolean {
+  if (kind !== "CustomResourceDefinition" || !isObject(spec)) return false;
+  return spec.group === groupOf(type.apiVersion) && getAt(spec, ["names", "kind"]) === type.kind;
+}
+
+/** Gives an object the namespace that kubectl would. A kind that is not served is left as it is. */
+export async function placed(api: Rehearsal, object: KubeObject, fallback: string): Promise<KubeObject> {
+  const resource = await api.resolve(object).catch((error: unknown) => {
+    if (error instanceof KindNotServedError || (error as Error).name === "InvalidNameError") return undefined;
+    throw error;
+  });
+  if (!resource) return object;
+  const { namespace = fallback, ...metadata } = object.metadata;
+  return { ...object, metadata: resource.namespaced ? { ...metadata, namespace } : metadata };
+}
+
+/** In the file's order, as kubectl does. A refusal does not stop the rest. The manifests must be `placed`. */
+export async function applyFile(
+  api: Rehearsal,
+  shapes: Shapes,
+  manifests: readonly Manifest[],
+  { serverSide }: ApplyOptions,
+): Promise<Applied[]> {
+  const all: Applied[] = [];
+  for (const { object: given, file, line } of manifests) {
+    const ref = refOf(given);
+    const applied: Applied = { ref, source: `${file}:${line}`, shape: ANY, given, before: undefined, after: undefined };
+    try {
+      applied.shape = shapes.known(given) ?? (await shapes.load(given));
+      applied.before = await api.get(ref);
+      applied.after = await (serverSide
+        ? api.apply(given, { fieldManager: "kubectl", force: false })
+        : applyClientSide(api, applied));
+      if (!serverSide && applied.before && lastAppliedOf(applied.before) === undefined) {
+        applied.note = "kubectl apply did not write it last, so fields that the file lacks stay.";
+      }
+    } catch (error) {
+      const isRefusal =
+        isApiError(error) || error instanceof KindNotServedError || (error as Error).name === "InvalidNameError";
+      if (!isRefusal) throw error;
+      if (error instanceof KindNotServedError && all.some((earlier) => definesKind(earlier.given, ref))) {
+        applied.note = "Its CRD is not installed yet, so it could not be tried.";
+      } else applied.refusal = isApiError(error) ? refusalWords(error, ref) : messageOf(error);
+    }
+    all.push(applied);
+  }
+  return all;
+}
+
+/** Where it cannot decode a patch, the server quotes the whole object, with whatever secrets are in it. */
+function refusalWords(error: ApiError, ref: ObjectRef): string {
+  return wordsOfRefusal(error, isSecret(ref)).replace(
+    /(?:patch: )?Invalid value(?:: "(?:\{|map\[).*")?: (?=strict decoding|json: |illegal base64|unrecognized type)/s,
+    "",
+  );
+}

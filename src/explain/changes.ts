@@ -1,0 +1,132 @@
+/** Turns what was rehearsed into changes that may be shown: masked, and without our bookkeeping. */
+
+import { recordOf } from "../plan/marks.js";
+import type { Declared } from "../render/rendering.js";
+import { OUTSIDE, type Pass, type Step } from "../runtime/pass.js";
+import { isObject, own } from "../schema/json.js";
+import { type KubeObject, type ObjectRef, objectKey, refOf } from "../schema/object.js";
+import type { Path } from "../schema/path.js";
+import { ANY, type Shape } from "../schema/shape.js";
+import type { Applied } from "./apply-file.js";
+import { contentOf, differences } from "./diff.js";
+import type { Masks } from "./masks.js";
+import { refOfDeclared } from "./scene.js";
+
+export interface FieldChange {
+  path: Path;
+  /** Absent for a field that is added, as `after` is for one that is removed. */
+  before?: unknown;
+  after?: unknown;
+  masked?: true;
+}
+
+export interface Change {
+  action: Step["action"] | "unchanged";
+  /** For an outside resource, `apiVersion` is `outside`. */
+  object: ObjectRef;
+  /** `file:line`, for an object of the file. */
+  source?: string;
+  /** For any other, the controller that would write it, and for which parents. */
+  controller?: string;
+  parents?: ObjectRef[];
+  fields: FieldChange[];
+  /** It would not go through. For a controller's write, the parents' status says why. */
+  refused?: true;
+  message?: string;
+}
+
+function fieldsOf(masks: Masks, ref: ObjectRef, before: unknown, after: unknown, shape: Shape): FieldChange[] {
+  const isOutside = ref.apiVersion === OUTSIDE;
+  const content = (value: unknown) => (isOutside ? value : contentOf(value as KubeObject | undefined)) ?? {};
+  return differences(content(before), content(after), shape, true).map((difference) => {
+    const { masked, ...shown } = masks.difference(ref, difference, isOutside ? undefined : (before as KubeObject));
+    return masked ? { ...shown, masked } : shown;
+  });
+}
+
+/** The parts of `stored` that some of `sent` have. A new object is shown without the server's many defaults. */
+function partsSent(stored: unknown, sent: readonly unknown[]): unknown {
+  const inner = (key: string | number) =>
+    sent.map((value) =>
+      Array.isArray(value) ? value[key as number] : isObject(value) ? own(value, key as string) : undefined,
+    );
+  if (Array.isArray(stored))
+    return stored.map((item, i) => (inner(i).some(isObject) ? partsSent(item, inner(i)) : item));
+  if (!isObject(stored)) return stored;
+  const keys = Object.keys(stored).filter((key) => inner(key).some((value) => value !== undefined));
+  return Object.fromEntries(keys.map((key) => [key, partsSent(stored[key], inner(key))]));
+}
+
+export function changeOfFile(
+  { ref, source, shape, given, before, after, refusal, note }: Applied,
+  masks: Masks,
+): Change {
+  const created = after && (partsSent(after, [given, { data: given.stringData }]) as KubeObject);
+  const fields = after ? fieldsOf(masks, ref, before, before ? after : created, shape) : [];
+  const action = !before ? "create" : after && fields.length === 0 ? "unchanged" : "update";
+  const message = refusal === undefined ? note : masks.text(refusal);
+  return {
+    action,
+    object: ref,
+    source,
+    fields,
+    ...(refusal !== undefined && { refused: true }),
+    ...(message && { message }),
+  };
+}
+
+/** A pass may write one object several times. Its refused write is kept apart, and comes after what does land. */
+function netSteps(steps: readonly Step[]): Step[] {
+  const net = new Map<string, Step>();
+  for (const step of steps) {
+    const key = `${step.refused ? "refused" : "done"} ${objectKey(step.ref)}`;
+    const first = net.get(key);
+    net.set(key, first && !step.refused && step.after ? { ...first, after: step.after } : step);
+  }
+  const [done, refused] = [false, true].map((wanted) =>
+    [...net.values()].filter((step) => Boolean(step.refused) === wanted),
+  );
+  const rest = (step: Step) => ({ ...step, before: net.get(`done ${objectKey(step.ref)}`)?.after ?? step.before });
+  return [...(done ?? []), ...(refused ?? []).map(rest)];
+}
+
+function declarationOf(pass: Pass, { ref, after }: Step): Declared | undefined {
+  const successor = ref.apiVersion !== OUTSIDE && after ? recordOf(after as KubeObject)?.successor : undefined;
+  const key = objectKey({ ...ref, name: successor?.of ?? ref.name });
+  return pass.rendering?.declared.find((declared) => objectKey(refOfDeclared(declared)) === key);
+}
+
+function remarkOn(step: Step, declared: Declared | undefined): string | undefined {
+  if (step.action === "release") return "It stays, and is no longer held.";
+  if (!declared || declared.type === "patch" || step.refused) return undefined;
+  const replacing =
+    declared.options.replace === "create-first"
+      ? "The new one is made first, and the old one goes once it has taken over."
+      : "It is deleted and made anew.";
+  const isNew = step.action === "create" || step.action === "replace";
+  const isAwaited = declared.type === "outside" && declared.wasObserved && isNew;
+  const remarks = [
+    step.action === "replace" && replacing,
+    isAwaited && "What follows from the service's answer is not shown.",
+  ];
+  return remarks.filter(Boolean).join(" ") || undefined;
+}
+
+export function changesOfPass(pass: Pass, masks: Masks): Change[] {
+  const by = { controller: pass.controller.name, parents: pass.parents.map(refOf) };
+  return netSteps(pass.steps).flatMap((step): Change[] => {
+    const { action, ref, before, refused } = step;
+    const declared = declarationOf(pass, step);
+    const sent =
+      declared?.type === "child" && !before ? [declared.body, declared.defaults, { metadata: {} }] : undefined;
+    const after = sent ? partsSent(step.after, sent) : step.after;
+    const shape = pass.host.shapes.known(ref) ?? ANY;
+    const fields = action === "delete" ? [] : fieldsOf(masks, ref, before, after, shape);
+    // Only our record on it changes.
+    if (action === "update" && fields.length === 0 && !refused) return [];
+    const message = remarkOn(step, declared);
+    return [
+      { action, object: masks.ref(ref), ...by, fields, ...(refused && { refused }), ...(message && { message }) },
+    ];
+  });
+}

@@ -1,0 +1,189 @@
+/** `explain` for an object in a cluster, for a file against a cluster, and for a file alone. */
+import type { Controller } from "../render/controller.js";
+import { SetupError } from "../render/settings.js";
+import { installObjectsOf } from "../runtime/install.js";
+import { NO_GROUP } from "../runtime/membership.js";
+import { blocksSync } from "../runtime/problem.js";
+import { newUnit } from "../runtime/unit.js";
+import { readVerdict } from "../runtime/verdict.js";
+import type { Manifest } from "../schema/documents.js";
+import {
+  describe,
+  type KubeObject,
+  type ObjectRef,
+  objectKey,
+  refOf,
+  type TypeMeta,
+  typeKey,
+} from "../schema/object.js";
+import { Offline } from "../testing/offline.js";
+import type { ApplyOptions } from "./apply-file.js";
+import { type Explanation, explainParent, feedsOf } from "./explanation.js";
+import { Masks } from "./masks.js";
+import { offlineScene, type Scene } from "./scene.js";
+import { Session, type SessionOptions } from "./session.js";
+
+const NOT_SERVED = "The controller does not serve it: `when` or `groupBy` turns it down, or it is being deleted.";
+
+const servingOf = (controllers: readonly Controller[], type: TypeMeta) =>
+  controllers.filter((controller) => typeKey(controller.for) === typeKey(type));
+
+function assertHasParent(controllers: readonly Controller[], manifests: readonly Manifest[]): void {
+  if (manifests.some(({ object }) => servingOf(controllers, refOf(object)).length > 0)) return;
+  const kinds = [...new Set(controllers.map((controller) => `${controller.for.kind} (${controller.for.apiVersion})`))];
+  throw new SetupError(
+    `There is no ${kinds.join(" or ")} in the file. To see what a reference feeds, explain its reader.`,
+  );
+}
+
+async function explainIn(
+  controller: Controller,
+  ref: ObjectRef,
+  scenes: readonly Scene[],
+  masks: Masks,
+): Promise<Explanation> {
+  const explanation = await explainParent(controller.name, ref, scenes, masks);
+  const isServed = scenes.some(({ members }) => members.some(({ metadata }) => metadata.name === ref.name));
+  return isServed ? explanation : { ...explanation, problems: [NOT_SERVED], failed: true };
+}
+
+const unitsOf = ({ preview }: Session, controller: Controller, parent: KubeObject) =>
+  preview.unitsOfParent(controller, parent).filter((id) => newUnit(id).key !== NO_GROUP);
+
+/** Says why each field that does not hold is not put right: by a dry run, and by what only the operator can know. */
+async function addReasons(
+  session: Session,
+  controller: Controller,
+  parent: KubeObject,
+  explanation: Explanation,
+  isEdited: boolean,
+): Promise<void> {
+  const blockers: string[] = [];
+  for (const id of unitsOf(session, controller, parent)) {
+    const word = (await session.rehearse(controller, id)).words.get(parent.metadata.name);
+    if (typeof word === "object") blockers.push(...word.problems.filter(blocksSync).map(({ message }) => message));
+  }
+  const synced = readVerdict(parent, controller.name)?.conditions.find(({ type }) => type === "Synced");
+  if (!isEdited && synced?.status === "False" && blockers.length === 0)
+    blockers.push(...(synced.message ?? "").split("\n"));
+  const lines = blockers.map((line) => session.masks.text(line));
+  explanation.problems = [...new Set([...explanation.problems, ...lines])];
+
+  const pause = lines.find((line) => line.startsWith("Paused by"));
+  const pending = isEdited ? "The file has not been applied." : "The operator has yet to write it. Is it running?";
+  for (const feed of feedsOf(explanation).filter(({ holds }) => holds === false)) {
+    const name = describe(feed.object);
+    const own = lines.find((line) => line.startsWith(`${name}:`) || line.startsWith(`${name} `));
+    const cause = own?.slice(name.length).replace(/^:? /, "") ?? pause;
+    feed.why = cause ?? (feed.why?.startsWith("The ") ? feed.why : [feed.why, pending].filter(Boolean).join(" "));
+  }
+}
+
+async function explainAll(session: Session, parents: readonly KubeObject[], isEdited: boolean): Promise<Explanation[]> {
+  const subjects = parents.flatMap((parent) =>
+    servingOf(session.controllers, refOf(parent)).map((controller) => ({ parent, controller })),
+  );
+  const explanations: Explanation[] = [];
+  for (const { parent, controller } of subjects) {
+    const scenes: Scene[] = [];
+    for (const id of unitsOf(session, controller, parent)) {
+      const scene = await (isEdited ? session.scene(controller, id) : session.storedScene(controller, id));
+      if (isEdited) await session.masks.learn(scene, false);
+      scenes.push(scene);
+    }
+    explanations.push(await explainIn(controller, refOf(parent), scenes, session.masks));
+  }
+  // Last, since what a rehearsal would write is then taken as written.
+  for (const [index, { parent, controller }] of subjects.entries()) {
+    await addReasons(session, controller, parent, explanations[index] as Explanation, isEdited);
+  }
+  return explanations;
+}
+
+/** One explanation for each controller that is for the object's kind. */
+export function explainObject(
+  options: SessionOptions,
+  kind: TypeMeta,
+  name: string,
+  namespace: string,
+): Promise<Explanation[]> {
+  const controllers = servingOf(options.controllers, kind);
+  return Session.with({ ...options, controllers }, async (session) => {
+    const type = session.preview.parentKindOf(controllers[0] as Controller);
+    const ref = {
+      apiVersion: type.apiVersion,
+      kind: type.kind,
+      name,
+      namespace: type.namespaced ? namespace : undefined,
+    };
+    const parent = await session.api.get(ref);
+    if (!parent)
+      throw new SetupError(`There is no ${describe(ref)}.${type.namespaced ? " Name its namespace with -n." : ""}`);
+    return explainAll(session, [parent], false);
+  });
+}
+
+/** The file's parents as they would be once it is applied, held against the children as they are. */
+export function explainFile(
+  options: SessionOptions & ApplyOptions,
+  given: readonly Manifest[],
+): Promise<Explanation[]> {
+  assertHasParent(options.controllers, given);
+  return Session.with(options, async (session) => {
+    const manifests = await session.place(given, options.namespace);
+    for (const { object } of manifests) {
+      for (const controller of servingOf(session.controllers, refOf(object))) {
+        const stored = await session.api.get(refOf(object));
+        for (const id of stored ? unitsOf(session, controller, stored) : []) await session.storedScene(controller, id);
+      }
+    }
+    const applied = await session.apply(manifests, options);
+    const refused = applied.find(({ refusal }) => refusal !== undefined);
+    if (refused) {
+      throw new Error(
+        `${refused.source}: the API server would refuse ${describe(refused.ref)}: ${session.masks.text(refused.refusal ?? "")}`,
+      );
+    }
+    const parents = new Map(applied.flatMap(({ ref, after }) => (after ? [[objectKey(ref), after] as const] : [])));
+    return explainAll(session, [...parents.values()], true);
+  });
+}
+
+/** With no cluster: the file, the controllers' own `install` objects and the file's namespaces are all that exists. */
+export async function explainOffline(
+  { controllers, env, namespace }: Pick<SessionOptions, "controllers" | "env"> & ApplyOptions,
+  manifests: readonly Manifest[],
+): Promise<Explanation[]> {
+  assertHasParent(controllers, manifests);
+  const given = manifests.map(({ object }) => ({ ...object, metadata: { namespace, ...object.metadata } }));
+  const namespaces = given.map(({ metadata }) => ({
+    apiVersion: "v1",
+    kind: "Namespace",
+    metadata: { name: metadata.namespace },
+  }));
+  const objects = [...namespaces, ...installObjectsOf(controllers), ...given];
+  const masks = new Masks(controllers);
+  const explanations: Explanation[] = [];
+  for (const object of given) masks.addObject(object);
+  for (const controller of controllers) {
+    const parents = given.filter((object) => typeKey(object) === typeKey(controller.for));
+    if (parents.length === 0) continue;
+    const offline = new Offline(controller, parents, { objects, env });
+    const units = offline.units();
+    for (const parent of offline.parents) {
+      const scenes: Scene[] = [];
+      for (const unit of units.filter(({ members }) => members.includes(parent)))
+        scenes.push(await offlineScene(offline, unit));
+      for (const scene of scenes) await masks.learn(scene, false);
+      explanations.push(await explainIn(controller, refOf(parent), scenes, masks));
+    }
+  }
+  return explanations;
+}
+
+/** Whether everything was rendered, and nothing that is known fails to hold. */
+export function allHold(explanations: readonly Explanation[]): boolean {
+  return explanations.every(
+    (explanation) => !explanation.failed && feedsOf(explanation).every(({ holds }) => holds !== false),
+  );
+}

@@ -1,0 +1,240 @@
+/** Puts together, for one parent, what each of its fields and references feeds, and whether that holds. */
+import { MASK } from "../render/concealer.js";
+import { parseReference } from "../render/parse.js";
+import { authoredShape, claimedLeaves } from "../render/probe.js";
+import type { Rendering } from "../render/rendering.js";
+import { isDefaultAt } from "../render/tracking.js";
+import { equal } from "../schema/json.js";
+import type { Kind } from "../schema/kind.js";
+import { type KubeObject, type ObjectRef, objectKey, refOf } from "../schema/object.js";
+import { formatPath, getAt, isWithin, type Leaf, leavesOf, type Path } from "../schema/path.js";
+import { contentOf, pathsOverlap } from "./diff.js";
+import { type Fed, type Lineage, Tracer } from "./lineage.js";
+import type { Masks } from "./masks.js";
+import { refOfDeclared, type Scene, type Standing } from "./scene.js";
+
+/**
+ * `feeds`: children, status or a reference follow it. `steers`: only options, reports or validation do.
+ * `ignored`: nothing does, as the controller intends. `dropped`: it is read, and nothing follows. `unread`.
+ */
+export type Effect = "feeds" | "steers" | "ignored" | "dropped" | "unread";
+
+export interface Feed {
+  object: ObjectRef;
+  /** Empty: the field decides whether the object exists. */
+  path: Path;
+  /** Set where the field keeps this from being declared: another value would declare it. */
+  off?: true;
+  value?: unknown;
+  /** `null`: there is no telling. */
+  holds: boolean | null;
+  /** Where it does not hold: what is there, the field manager that put it there, and why it is not put right. */
+  actual?: unknown;
+  heldBy?: string;
+  why?: string;
+}
+
+export interface FieldReport {
+  path: Path;
+  value: unknown;
+  isDefault?: true;
+  effect: Effect;
+  feeds: Feed[];
+  status: Path[];
+  selects: ObjectRef[];
+}
+
+export interface ReferenceReport {
+  object: ObjectRef;
+  exists: boolean;
+  /** Those that have an effect, and those that the controller claims. */
+  fields: FieldReport[];
+  /** How many more fields it has than were tried. */
+  untried?: number;
+}
+
+export interface Explanation {
+  object: ObjectRef;
+  controller: string;
+  fields: FieldReport[];
+  references: ReferenceReport[];
+  /** What keeps it from being rendered or written. */
+  problems: string[];
+  /** It could not be rendered, so nothing is known of its fields. */
+  failed?: true;
+}
+
+/** Each field costs a few renders. */
+export const TRIED = { ofParent: 2000, ofReferences: 2000, ofOneReference: 200 };
+const RANK: readonly Effect[] = ["feeds", "steers", "ignored", "dropped", "unread"];
+
+function distinct<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}
+
+/** A member's field has the best effect that it has in any of its groups. */
+function joinFields(all: readonly FieldReport[]): FieldReport[] {
+  const byPath = new Map<string, FieldReport>();
+  for (const field of all) {
+    const other = byPath.get(formatPath(field.path)) ?? { ...field, feeds: [] };
+    byPath.set(formatPath(field.path), {
+      ...field,
+      effect: RANK[Math.min(RANK.indexOf(field.effect), RANK.indexOf(other.effect))] as Effect,
+      feeds: [...other.feeds, ...field.feeds],
+      status: distinct([...other.status, ...field.status], formatPath),
+      selects: distinct([...other.selects, ...field.selects], objectKey),
+    });
+  }
+  return [...byPath.values()];
+}
+
+class Examiner {
+  readonly #tracer: Tracer;
+  readonly #standings = new Map<string, Standing | undefined>();
+  #budget = TRIED.ofReferences;
+
+  constructor(
+    private readonly scene: Scene,
+    private readonly rendering: Rendering,
+    base: Rendering,
+    private readonly masks: Masks,
+  ) {
+    this.#tracer = new Tracer(scene, base);
+    for (const declared of base.declared) this.#standings.set(declared.key, scene.standingOf(declared));
+  }
+
+  #feedOf({ declared, path, value, isDeclared }: Fed): Feed {
+    const { masks } = this;
+    const standing = this.#standings.get(declared.key);
+    const ref = standing?.ref ?? refOfDeclared(declared);
+    const feed: Feed = { object: masks.ref(ref), path: masks.path(path), holds: null };
+    if (value === undefined) feed.off = true;
+    else if (path.length > 0) feed.value = masks.difference(ref, { path, before: undefined, after: value }).after;
+    if (!isDeclared || !standing) return feed;
+    if (!standing.exists)
+      return value === undefined ? { ...feed, holds: true } : { ...feed, holds: false, why: "It does not exist." };
+    const gap = path.length > 0 ? standing.gaps.find((candidate) => pathsOverlap(candidate.path, path)) : undefined;
+    if (!gap) return { ...feed, holds: true };
+    const actual = equal(gap.path, path) ? masks.difference(ref, gap).before : undefined;
+    const why =
+      gap.cause &&
+      { altered: "The API server stores something else.", "unknown-field": "The installed kind has no such field." }[
+        gap.cause
+      ];
+    return { ...feed, holds: false, actual, ...(gap.manager && { heldBy: gap.manager }), ...(why && { why }) };
+  }
+
+  #effectOf({ fed, status, selects, steers }: Lineage, path: string, wasRead: boolean): Effect {
+    if (fed.length + status.length + selects.length > 0) return "feeds";
+    if (this.rendering.ignored.some((ignored) => isWithin(path, ignored))) return "ignored";
+    return steers ? "steers" : wasRead ? "dropped" : "unread";
+  }
+
+  /** Fields outside the claims are listed only if they have an effect. */
+  async fieldsOf(kind: Kind, stored: KubeObject, isMember: boolean, limit: number) {
+    const key = objectKey(refOf(stored));
+    const tracked = this.rendering.tracked.filter(({ object }) => objectKey(refOf(object)) === key);
+    const claims = [...new Set(tracked.flatMap((each) => each.claims))];
+    const listed = isMember && claims.length === 0 ? ["spec"] : claims;
+    // With its defaults written out, so that a copy which the schema would refuse still has them.
+    const object = parseReference(kind, stored);
+    const shapes = [authoredShape(kind)];
+    const rest = leavesOf({ ...contentOf(object), status: isMember ? undefined : object.status });
+    const leaves = distinct([...claimedLeaves(object, listed), ...rest], ({ path }) => formatPath(path));
+    const fields: FieldReport[] = [];
+    for (const leaf of leaves.filter(({ path }) => path.length > 0).slice(0, limit)) {
+      const text = formatPath(leaf.path);
+      const isClaimed = claims.some((claim) => isWithin(text, claim));
+      const wasRead = tracked.some(({ touched }) => touched.has(text));
+      const lineage = await this.#tracer.trace(object, leaf, shapes, isMember);
+      const effect = this.#effectOf(lineage, text, wasRead || !isClaimed);
+      const isDefault = getAt(stored, leaf.path) === undefined || isDefaultAt(leaf.value, leaf.path, shapes);
+      const isWorthListing = listed.some((claim) => isWithin(text, claim)) && !isDefault;
+      if (effect === "feeds" || effect === "steers" || isWorthListing)
+        fields.push(this.#report(stored, leaf, isDefault, effect, lineage));
+    }
+    return { fields, tried: Math.min(limit, leaves.length), untried: Math.max(0, leaves.length - limit) };
+  }
+
+  #report(
+    stored: KubeObject,
+    { path, value }: Leaf,
+    isDefault: boolean,
+    effect: Effect,
+    lineage: Lineage,
+  ): FieldReport {
+    const { masks } = this;
+    return {
+      path: masks.path(path),
+      value: masks.isSecretAt(refOf(stored), path) ? MASK : masks.value(value),
+      ...(isDefault && { isDefault }),
+      effect,
+      feeds: lineage.fed.map((fed) => this.#feedOf(fed)),
+      status: lineage.status.map((inner) => masks.path(["status", ...inner])),
+      selects: lineage.selects,
+    };
+  }
+
+  async references(): Promise<ReferenceReport[]> {
+    const reports = new Map<string, ReferenceReport>();
+    const members = new Set(this.scene.members.map((member) => objectKey(refOf(member))));
+    for (const { kind, namespace, name, objects } of this.rendering.inputs) {
+      if (name !== undefined && objects.length === 0) {
+        const object = { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name };
+        reports.set(objectKey(object), { object, exists: false, fields: [] });
+      }
+      for (const stored of objects) {
+        const object = refOf(stored);
+        if (reports.has(objectKey(object)) || members.has(objectKey(object))) continue;
+        const { fields, tried, untried } = await this.fieldsOf(
+          kind,
+          stored,
+          false,
+          Math.min(TRIED.ofOneReference, this.#budget),
+        );
+        this.#budget -= tried;
+        reports.set(objectKey(object), { object, exists: true, fields, ...(untried > 0 && { untried }) });
+      }
+    }
+    return [...reports.values()];
+  }
+}
+
+/** `scenes` are the parent's units, which `masks` must have learnt. */
+export async function explainParent(
+  controller: string,
+  parent: ObjectRef,
+  scenes: readonly Scene[],
+  masks: Masks,
+): Promise<Explanation> {
+  const explanation: Explanation = { object: parent, controller, fields: [], references: [], problems: [] };
+  for (const scene of scenes) {
+    const { rendering, failure } = scene;
+    const member = scene.members.find(({ metadata }) => metadata.name === parent.name);
+    if (!member) continue;
+    if (!rendering) {
+      explanation.problems.push(masks.text(failure?.message ?? "It could not be rendered."));
+      explanation.failed = true;
+      continue;
+    }
+    // Rendered as the copies are, so that nothing but the changed field tells them apart.
+    const examiner = new Examiner(scene, rendering, (await scene.rerender([])) ?? rendering, masks);
+    const { fields, untried } = await examiner.fieldsOf(scene.controller.for, member, true, TRIED.ofParent);
+    explanation.fields = joinFields([...explanation.fields, ...fields]);
+    if (untried > 0) explanation.problems.push(`Only the first ${TRIED.ofParent} of its fields were tried.`);
+    for (const reference of await examiner.references()) {
+      const known = explanation.references.find(({ object }) => objectKey(object) === objectKey(reference.object));
+      if (known) known.fields = joinFields([...known.fields, ...reference.fields]);
+      else explanation.references.push(reference);
+    }
+    for (const { field, message, member: concerned } of rendering.reports) {
+      const isOurs = (concerned?.metadata.name ?? parent.name) === parent.name;
+      if (isOurs) explanation.problems.push(masks.text(field ? `${field}: ${message}` : message));
+    }
+  }
+  return explanation;
+}
+
+export function feedsOf({ fields, references }: Explanation): Feed[] {
+  return [...fields, ...references.flatMap((reference) => reference.fields)].flatMap(({ feeds }) => feeds);
+}

@@ -1,0 +1,184 @@
+/**
+ * Decides what may be shown. To look for a Secret's text is not enough: a hash or a part of it looks like nothing
+ * known, and neither does the value that it had yesterday. So a field is masked if it follows a Secret.
+ */
+import { patchRecordsOf, recordOf } from "../plan/marks.js";
+import { Concealer, isSecret, MASK } from "../render/concealer.js";
+import type { Controller } from "../render/controller.js";
+import { foldStringData } from "../render/declare.js";
+import { GENERATED_ID } from "../render/generate.js";
+import type { Declared, Rendering } from "../render/rendering.js";
+import { settingsOf } from "../runtime/install.js";
+import { OUTSIDE } from "../runtime/pass.js";
+import { clone, equal, isObject, parseJson, stringifyJson } from "../schema/json.js";
+import { type KubeObject, type ObjectRef, objectKey } from "../schema/object.js";
+import { leavesOf, type Path } from "../schema/path.js";
+import { kindsOf } from "../testing/offline.js";
+import { type Difference, differences, pathsOverlap } from "./diff.js";
+import { refOfDeclared, type Scene } from "./scene.js";
+
+const SECRET_FIELDS: Path[] = [["data"], ["stringData"]];
+const WHOLE: Path = [];
+
+/** Every letter and digit becomes the next one, so that any part of the text changes and its form stays. */
+function shifted(text: string): string {
+  const next = (character: string) =>
+    ({ z: "a", Z: "A", 9: "1" })[character] ?? String.fromCharCode(character.charCodeAt(0) + 1);
+  const result = text.replace(/-----[A-Z ]+-----|[A-Za-z0-9]/g, (found) => (found.length > 1 ? found : next(found)));
+  return result === text ? `x${text}` : result;
+}
+
+function shiftedValues(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(shiftedValues);
+  if (isObject(value))
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, shiftedValues(item)]));
+  if (typeof value === "string") return shifted(value);
+  if (typeof value === "bigint") return value - 1n;
+  return typeof value === "number" ? value + 1 : value;
+}
+
+function otherSecret(text: string): string {
+  try {
+    if (/^\s*[{[]/.test(text)) return stringifyJson(shiftedValues(parseJson(text)));
+  } catch {
+    // It only looked like JSON.
+  }
+  return shifted(text);
+}
+
+function withOtherData(secret: KubeObject): KubeObject {
+  const data = Object.entries(isObject(secret.data) ? secret.data : {}).map(([key, encoded]) => [
+    key,
+    Buffer.from(otherSecret(Buffer.from(String(encoded), "base64").toString())).toString("base64"),
+  ]);
+  return { ...secret, data: Object.fromEntries(data) };
+}
+
+/** Renders with other values in every Secret that is read, generated or looked at as a child. */
+function renderWithOtherSecrets(scene: Scene, rendering: Rendering): Promise<Rendering | undefined> | undefined {
+  const read = [...scene.members, ...rendering.inputs.flatMap(({ objects }) => objects)].filter(isSecret);
+  const own = rendering.declared.flatMap((declared): KubeObject[] => {
+    if (declared.type !== "child" || !isSecret(declared.kind)) return [];
+    const { name, namespace, ...type } = declared.ref;
+    const stored = scene.children.find((child) => isSecret(child) && child.metadata.name === name);
+    if (declared.options.id !== GENERATED_ID) return stored && declared.wasObserved ? [stored] : [];
+    return [{ ...type, metadata: { name, ...(namespace && { namespace }) }, ...stored, data: declared.body.data }];
+  });
+  return read.length + own.length > 0 ? scene.rerender(read.map(withOtherData), own.map(withOtherData)) : undefined;
+}
+
+const valuesOf = (declared: Declared | undefined) => [
+  declared?.body,
+  declared?.type === "child" ? declared.defaults : undefined,
+];
+
+export class Masks {
+  readonly #concealers = new Set<Concealer>();
+  /** What was made from a secret. It can turn up in a refusal. */
+  readonly #derived = new Concealer();
+  readonly #direct = new Concealer();
+  /** By `objectKey`: fields that follow a secret. */
+  readonly #fed = new Map<string, Path[]>();
+  /** By `objectKey`, for what a render of the stored state declares: fields whose present value it does not give. */
+  readonly #unaccounted = new Map<string, Path[]>();
+  readonly #secretNames = new Set<string>();
+  readonly #handlesSecrets: boolean;
+
+  constructor(controllers: readonly Controller[]) {
+    const hasSecretSetting = settingsOf(controllers).some(({ secret }) => secret);
+    this.#handlesSecrets = hasSecretSetting || controllers.flatMap(kindsOf).some(isSecret);
+    this.#concealers.add(this.#direct);
+  }
+
+  addSecrets(secrets: Concealer): void {
+    this.#concealers.add(secrets);
+  }
+
+  addObject(object: KubeObject | undefined): void {
+    if (!object || !isSecret(object)) return;
+    const folded = clone(object);
+    foldStringData(folded);
+    this.#direct.addObject(folded);
+  }
+
+  /** Finds the fields that follow a secret. `isStored`: the scene is the cluster as it is, before any edit. */
+  async learn(scene: Scene, isStored: boolean): Promise<void> {
+    const { rendering, secrets } = scene;
+    this.addSecrets(secrets);
+    if (!rendering) return;
+    const probe = renderWithOtherSecrets(scene, rendering);
+    // If render refuses the other values, there is no telling what follows them, and everything is masked.
+    const others = probe ? ((await probe)?.declared ?? []) : rendering.declared;
+    const byKey = new Map(others.map((declared) => [declared.key, declared]));
+    for (const declared of rendering.declared) {
+      const [shape, standing, other] = [scene.shapeOf(declared), scene.standingOf(declared), byKey.get(declared.key)];
+      const found = valuesOf(declared).flatMap((value, layer) => [
+        ...differences(value, valuesOf(other)[layer], shape),
+        ...differences(value, secrets.value(value), shape),
+      ]);
+      const isRenamed =
+        !other &&
+        others.some(
+          ({ key, kind }) => kind === declared.kind && !rendering.declared.some((known) => known.key === key),
+        );
+      for (const ref of [refOfDeclared(declared), ...(standing ? [standing.ref] : [])]) {
+        const key = objectKey(ref);
+        this.#fed.set(key, [...(this.#fed.get(key) ?? []), ...found.map(({ path }) => path)]);
+        if (isRenamed) this.#secretNames.add(key);
+        if (isRenamed) this.#derived.add(ref.name);
+        const unaccounted = standing?.gaps.filter(({ manager }) => !manager).map(({ path }) => path);
+        if (isStored && unaccounted)
+          this.#unaccounted.set(key, [...(this.#unaccounted.get(key) ?? []), ...unaccounted]);
+      }
+      for (const { value } of found.flatMap(({ path, before }) => (path.length > 0 ? leavesOf(before) : []))) {
+        if (typeof value === "string" || typeof value === "number") this.#derived.add(String(value));
+      }
+    }
+  }
+
+  /** For data that no Secret feeds as far as is known: masks what is, or holds, a secret's text. */
+  value<T>(value: T): T {
+    return [...this.#concealers].reduce((masked, secrets) => secrets.value(masked), value);
+  }
+
+  text(message: string): string {
+    return [...this.#concealers, this.#derived].reduce((masked, secrets) => secrets.text(masked), message);
+  }
+
+  ref(ref: ObjectRef): ObjectRef {
+    return this.#secretNames.has(objectKey(ref)) ? { ...ref, name: MASK } : ref;
+  }
+
+  /** A map's key or a list item's name may be a secret too. */
+  path(path: Path): Path {
+    const isWorthHiding = (segment: unknown) => typeof segment !== "string" || segment.length >= 8;
+    return path.map((segment) => (isWorthHiding(segment) ? this.value(segment) : segment));
+  }
+
+  isSecretAt(ref: ObjectRef, path: Path): boolean {
+    const paths = [...(isSecret(ref) ? SECRET_FIELDS : []), ...(this.#fed.get(objectKey(ref)) ?? [])];
+    return paths.some((secret) => pathsOverlap(secret, path));
+  }
+
+  /** Whether an earlier render put the value there, from inputs that are gone and may have been Secrets. */
+  #isOfUnknownOrigin(ref: ObjectRef, path: Path, stored: KubeObject | undefined): boolean {
+    if (!this.#handlesSecrets) return false;
+    const isWrittenByUs =
+      ref.apiVersion === OUTSIDE || !stored || recordOf(stored) || patchRecordsOf(stored).length > 0;
+    const paths = this.#unaccounted.get(objectKey(ref)) ?? (isWrittenByUs ? [WHOLE] : []);
+    return paths.some((unaccounted) => pathsOverlap(unaccounted, path));
+  }
+
+  /** A difference as it may be shown. `stored` is the object that `before` is from. */
+  difference(
+    ref: ObjectRef,
+    { path, before, after }: Difference,
+    stored?: KubeObject,
+  ): Difference & { masked: boolean } {
+    const isSecretField = this.isSecretAt(ref, path);
+    const hidesBefore = isSecretField || (typeof before !== "boolean" && this.#isOfUnknownOrigin(ref, path, stored));
+    const show = (value: unknown, hides: boolean) => (hides && value !== undefined ? MASK : this.value(value));
+    const shown = { path: this.path(path), before: show(before, hidesBefore), after: show(after, isSecretField) };
+    return { ...shown, masked: !equal([shown.before, shown.after], [before, after]) };
+  }
+}

@@ -1,0 +1,133 @@
+/** A plan as a diff for the terminal, and as JSON. */
+import { diffLines } from "diff";
+import { ROLL_ANNOTATION } from "../render/roll.js";
+import { equal } from "../schema/json.js";
+import { formatPath } from "../schema/path.js";
+import type { Change, FieldChange } from "./changes.js";
+import type { Forecast, Plan } from "./plan.js";
+import { type Colors, nameOf, pathText, printable, printableJson, valueText } from "./text.js";
+
+type Line = [sign: "+" | "-" | "~" | " ", text: string];
+
+const LOOKS = {
+  create: ["+", "green"],
+  adopt: [">", "cyan"],
+  update: ["~", "yellow"],
+  replace: ["±", "magenta"],
+  release: ["<", "cyan"],
+  delete: ["-", "red"],
+  unchanged: ["=", "dim"],
+} as const satisfies Record<Change["action"], [string, keyof Colors]>;
+
+/** Unchanged lines that are shown on each side of a change in a long text. */
+const CONTEXT = 2;
+
+const isLongText = (value: unknown): value is string => typeof value === "string" && value.trimEnd().includes("\n");
+
+function textLines(before: string, after: string, indent: string): Line[] {
+  // Two unrelated long texts would take quadratic time to align.
+  const parts = diffLines(before, after, { maxEditLength: 2000 }) ?? [
+    ...diffLines(before, ""),
+    ...diffLines("", after),
+  ];
+  return parts.flatMap(({ added, removed, value }, index): Line[] => {
+    const sign = added ? "+" : removed ? "-" : " ";
+    const lines = value
+      .replace(/\n$/, "")
+      .split("\n")
+      .map((line): Line => [sign, indent + printable(line)]);
+    const [head, tail] = [index > 0 ? CONTEXT : 0, index < parts.length - 1 ? CONTEXT : 0];
+    if (sign !== " " || lines.length <= head + tail + 1) return lines;
+    return [...lines.slice(0, head), [" ", `${indent}…`], ...lines.slice(lines.length - tail)];
+  });
+}
+
+function leafLines({ path, before, after, masked }: FieldChange, depth: number, indent: string): Line[] {
+  const label = indent + pathText(path.slice(depth));
+  if (path.at(-1) === ROLL_ANNOTATION && before !== undefined && after !== undefined) {
+    return [["~", `${label}: (changes, so the pods roll)`]];
+  }
+  if (masked && equal(before, after)) return [["~", `${label}: ${valueText(after)} (changes)`]];
+  const [oldText, newText] = [before ?? "", after ?? ""];
+  if ((isLongText(before) || isLongText(after)) && typeof oldText === "string" && typeof newText === "string") {
+    const sign = before === undefined ? "+" : after === undefined ? "-" : " ";
+    return [[sign, `${label}: |`], ...textLines(oldText, newText, `${indent}  `)];
+  }
+  const side = (sign: Line[0], value: unknown): Line[] =>
+    value === undefined ? [] : [[sign, `${label}: ${valueText(value)}`]];
+  return [...side("-", before), ...side("+", after)];
+}
+
+/** Nests the fields as YAML would, with a run of single keys on one line. */
+function fieldLines(fields: readonly FieldChange[], depth = 0, indent = ""): Line[] {
+  const groups = new Map<string, FieldChange[]>();
+  for (const field of fields) {
+    const key = formatPath(field.path.slice(depth, depth + 1));
+    if (!groups.get(key)?.push(field)) groups.set(key, [field]);
+  }
+  return [...groups.values()].flatMap((group): Line[] => {
+    const [{ path }] = group as [FieldChange];
+    let shared = depth + 1;
+    while (group.every((field) => field.path.length > shared + 1 && equal(field.path[shared], path[shared]))) shared++;
+    if (group.length === 1 || group.some((field) => field.path.length <= shared)) {
+      return group.flatMap((field) => leafLines(field, depth, indent));
+    }
+    const inner = fieldLines(group, shared, `${indent}  `);
+    return [[" ", `${indent}${pathText(path.slice(depth, shared))}:`], ...inner];
+  });
+}
+
+const indented = (message: string, indent: string) => message.split("\n").map((line) => indent + printable(line));
+
+function changeLines({ action, object, fields, refused, message, source }: Change, colors: Colors): string[] {
+  const [sign, color] = refused ? (["!", "red"] as const) : LOOKS[action];
+  const title = colors[color](colors.bold(`${sign} ${refused ? `cannot ${action}` : action} ${nameOf(object)}`));
+  const paint = { "+": colors.green, "-": colors.red, "~": colors.yellow, " ": String };
+  return [
+    `  ${title}${source ? colors.dim(`  ${printable(source)}`) : ""}`,
+    ...fieldLines(fields).map(([mark, text]) => `    ${paint[mark](`${mark} ${text}`)}`),
+    ...(message ? indented(message, "      ").map(refused ? colors.red : colors.dim) : []),
+  ];
+}
+
+function forecastLines({ parent, conditions }: Forecast, colors: Colors): string[] {
+  const faults = conditions.filter(({ status }) => status === "False");
+  if (faults.length === 0) return [`  ${nameOf(parent)}: ${colors.green("Synced")}`];
+  return faults.flatMap(({ type, reason, message }) => [
+    `  ${nameOf(parent)}: ${(type === "Synced" ? colors.red : colors.yellow)(`not ${type} (${printable(reason)})`)}`,
+    ...indented(message, "      "),
+  ]);
+}
+
+function summaryOf(changes: readonly Change[]): string {
+  const done = changes.filter(({ refused }) => !refused);
+  const counts = Object.keys(LOOKS)
+    .filter((action) => action !== "unchanged")
+    .map((action) => [done.filter((change) => change.action === action).length, `to ${action}`] as const);
+  const parts = [...counts, [changes.length - done.length, "refused"] as const].filter(([n]) => n > 0);
+  return parts.length > 0 ? `Plan: ${parts.map((part) => part.join(" ")).join(", ")}.` : "No changes.";
+}
+
+export function planText({ changes, status, notes }: Plan, colors: Colors): string {
+  const sections = new Map<string, string[]>();
+  for (const change of changes) {
+    const { controller, parents = [] } = change;
+    const title = controller ? `Then ${controller}, for ${parents.map(nameOf).join(", ")}:` : "kubectl apply:";
+    sections.set(title, [...(sections.get(title) ?? []), ...changeLines(change, colors)]);
+  }
+  if (status.length > 0)
+    sections.set(
+      "Status would say:",
+      status.flatMap((forecast) => forecastLines(forecast, colors)),
+    );
+  const blocks = [...sections].map(([title, lines]) => [colors.bold(title), ...lines].join("\n"));
+  return [...blocks, ...notes.map(printable), colors.bold(summaryOf(changes))].join("\n\n");
+}
+
+export function planJson(plan: Plan): string {
+  const changes = plan.changes.map((change) => ({
+    ...change,
+    fields: change.fields.map((field) => ({ ...field, path: formatPath(field.path) })),
+  }));
+  return printableJson({ ...plan, changes });
+}

@@ -1,0 +1,126 @@
+/** An API in which every write is a dry run, and which remembers the results, so that one write can build on another. */
+import { randomUUID } from "node:crypto";
+import type { DeleteOptions, KubeApi, WriteOptions } from "../kube/api.js";
+import { ApiError } from "../kube/errors.js";
+import { equal, isObject, type JsonObject, mergePatch, own, put } from "../schema/json.js";
+import { describe, type KubeObject, type ObjectRef, objectKey, type Resource, refOf } from "../schema/object.js";
+
+/** Above any version that a real server gives, so that no watch event replaces what is imagined. */
+const FIRST_VERSION = 2 ** 52;
+
+function patched(value: unknown, patch: unknown): unknown {
+  if (!isObject(patch)) return patch;
+  const result: JsonObject = isObject(value) ? { ...value } : {};
+  for (const [key, inner] of Object.entries(patch)) {
+    if (inner === null) delete result[key];
+    else put(result, key, patched(own(result, key), inner));
+  }
+  return result;
+}
+
+function withoutServerFields({ metadata, status: _status, ...content }: KubeObject): KubeObject {
+  const { name, namespace, labels, annotations, finalizers, ownerReferences } = metadata;
+  return { ...content, metadata: { name, namespace, labels, annotations, finalizers, ownerReferences } } as KubeObject;
+}
+
+export interface RehearsalListener {
+  assume(object: KubeObject): void;
+  assumeGone(object: KubeObject): void;
+}
+
+export class Rehearsal implements KubeApi {
+  listener: RehearsalListener | undefined;
+  /** By `objectKey`. `undefined`: it would be deleted. */
+  readonly #imagined = new Map<string, KubeObject | undefined>();
+  /** Namespaces that would be created. */
+  readonly newNamespaces = new Set<string>();
+  #version = FIRST_VERSION;
+
+  readonly resolve: KubeApi["resolve"] = (type) => this.api.resolve(type);
+  readonly discover: KubeApi["discover"] = () => this.api.discover();
+  readonly list: KubeApi["list"] = (type, selection) => this.api.list(type, selection);
+  readonly pages: KubeApi["pages"] = (type, selection) => this.api.pages(type, selection);
+  readonly watch: KubeApi["watch"] = (type, options, onEvent) => this.api.watch(type, options, onEvent);
+  readonly getPath: KubeApi["getPath"] = (path) => this.api.getPath(path);
+
+  /** `standIn` is where objects are tried whose own namespace does not exist yet. */
+  constructor(
+    private readonly api: KubeApi,
+    readonly standIn = "default",
+  ) {}
+
+  async get<T extends Resource = KubeObject>(ref: ObjectRef): Promise<T | undefined> {
+    const key = objectKey(ref);
+    return this.#imagined.has(key) ? (this.#imagined.get(key) as T | undefined) : this.api.get<T>(ref);
+  }
+
+  async create<T extends Resource = KubeObject>(object: T, options?: WriteOptions): Promise<T> {
+    const ref = refOf(object);
+    if (this.#imagined.get(objectKey(ref))) throw new ApiError(409, "AlreadyExists", `${describe(ref)} already exists`);
+    const created = await this.#tryCreate(object as Resource as KubeObject, options);
+    if (ref.apiVersion === "v1" && ref.kind === "Namespace") this.newNamespaces.add(ref.name);
+    return this.#imagine(created);
+  }
+
+  async patch<T extends Resource = KubeObject>(ref: ObjectRef, patch: object, options?: WriteOptions): Promise<T> {
+    const dry = { ...options, dryRun: true };
+    const imagined = this.#imagined.get(objectKey(ref));
+    if (!imagined) return this.#unlessSame(await this.api.patch(ref, patch, dry));
+    // The server knows nothing of the earlier writes, so it is asked about all of them at once.
+    const target = withoutServerFields(patched(imagined, patch) as KubeObject);
+    const stored = await this.api.get(ref);
+    if (stored)
+      return this.#imagine(await this.api.patch(ref, mergePatch(withoutServerFields(stored), target) ?? {}, dry));
+    const created = await this.#tryCreate(target, options);
+    return this.#imagine({ ...created, metadata: { ...created.metadata, uid: imagined.metadata.uid as string } });
+  }
+
+  async apply<T extends Resource = KubeObject>(object: T, options?: WriteOptions & { force?: boolean }): Promise<T> {
+    if (!(await this.get(refOf(object)))) return this.create(object, options);
+    return this.#unlessSame(await this.api.apply(object as Resource as KubeObject, { ...options, dryRun: true }));
+  }
+
+  replace<T extends Resource = KubeObject>(object: T): Promise<T> {
+    return Promise.reject(new Error(`${describe(refOf(object))}: a rehearsal has no use for a PUT.`));
+  }
+
+  async delete(ref: ObjectRef, options?: DeleteOptions): Promise<undefined> {
+    const object = await this.get(ref);
+    await this.api.delete(ref, { ...options, preconditions: {}, dryRun: true });
+    this.#imagined.set(objectKey(ref), undefined);
+    if (object) this.listener?.assumeGone(object);
+    return undefined;
+  }
+
+  close(): void {
+    this.api.close();
+  }
+
+  async #tryCreate(object: KubeObject, options: WriteOptions | undefined): Promise<KubeObject> {
+    const dry = { ...options, dryRun: true };
+    const { namespace, name } = object.metadata;
+    if (namespace === undefined || !this.newNamespaces.has(namespace)) return this.api.create(object, dry);
+    const moved = { ...object, metadata: { ...object.metadata, namespace: this.standIn } };
+    // The name is the last thing that the server checks.
+    const reply = await this.api.create(moved, dry).catch((error: unknown) => {
+      if (error instanceof ApiError && error.reason === "AlreadyExists")
+        return { ...object, metadata: { ...object.metadata, uid: randomUUID() } };
+      throw error;
+    });
+    return { ...reply, metadata: { ...reply.metadata, name, namespace } };
+  }
+
+  /** A write that changes nothing makes no new version, and so rolls no pods. */
+  async #unlessSame<T extends Resource>(reply: KubeObject): Promise<T> {
+    const stored = await this.get(refOf(reply));
+    const isSame = stored !== undefined && equal(withoutServerFields(stored), withoutServerFields(reply));
+    return isSame ? (stored as Resource as T) : this.#imagine(reply);
+  }
+
+  #imagine<T extends Resource>(reply: KubeObject): T {
+    const object = { ...reply, metadata: { ...reply.metadata, resourceVersion: String(++this.#version) } };
+    this.#imagined.set(objectKey(refOf(object)), object);
+    this.listener?.assume(object);
+    return object as Resource as T;
+  }
+}

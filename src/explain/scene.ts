@@ -1,0 +1,157 @@
+/** One unit held still, in a cluster or without one, so that it can be rendered again with one thing changed. */
+import { planChild, planPatch } from "../plan/child.js";
+import { UnmergeableError } from "../plan/merge.js";
+import type { Concealer } from "../render/concealer.js";
+import type { Controller } from "../render/controller.js";
+import type { Declared, Rendering } from "../render/rendering.js";
+import { liveObjectOf } from "../runtime/apply.js";
+import { OUTSIDE, Pass } from "../runtime/pass.js";
+import { outsideView, renderIn } from "../runtime/pass-world.js";
+import { type Problem, renderProblem } from "../runtime/problem.js";
+import type { JsonObject } from "../schema/json.js";
+import { type KubeObject, type ObjectRef, objectKey, refOf } from "../schema/object.js";
+import { getAt, type Path, parsePath } from "../schema/path.js";
+import { ANY, keepKnown, type Shape } from "../schema/shape.js";
+import type { Offline, OfflineUnit } from "../testing/offline.js";
+import { contentOf, type Difference, differences, keyedPath, pathsOverlap } from "./diff.js";
+
+/** A field that is not as declared. `before` is what is there. */
+export interface Gap extends Difference {
+  /** The field manager that changed it. */
+  manager?: string | undefined;
+  /** Set where the API server does not keep what we send. */
+  cause?: "altered" | "unknown-field";
+}
+
+export interface Standing {
+  /** Under the name that it has now. */
+  ref: ObjectRef;
+  exists: boolean;
+  gaps: Gap[];
+}
+
+export interface Scene {
+  readonly controller: Controller;
+  readonly members: readonly KubeObject[];
+  /** Absent if there are no members, or if `failure` says why. */
+  readonly rendering: Rendering | undefined;
+  readonly failure: Problem | undefined;
+  readonly secrets: Concealer;
+  /** The children that exist. */
+  readonly children: readonly KubeObject[];
+  /** Renders with copies in the place of members or references, and of children. `undefined` if that fails. */
+  rerender(copies: readonly KubeObject[], children?: readonly KubeObject[]): Promise<Rendering | undefined>;
+  /** Whether `when` and `groupBy` would leave this copy of a member here. */
+  wouldStay(copy: KubeObject): boolean;
+  shapeOf(declared: Declared): Shape;
+  /** `undefined` if there is no telling. */
+  standingOf(declared: Declared): Standing | undefined;
+}
+
+export function refOfDeclared(declared: Declared): ObjectRef {
+  return declared.type === "outside"
+    ? { apiVersion: OUTSIDE, kind: declared.kind.kind, name: declared.id }
+    : declared.ref;
+}
+
+async function firstRender(members: readonly KubeObject[], render: () => Promise<Rendering>) {
+  try {
+    return { rendering: members.length > 0 ? await render() : undefined, failure: undefined };
+  } catch (error) {
+    return { rendering: undefined, failure: renderProblem(error) };
+  }
+}
+
+function standingIn(pass: Pass, declared: Declared): Standing | undefined {
+  if (declared.type === "outside") {
+    if (pass.sources.inventories.some(({ listedAt }) => listedAt === 0)) return undefined;
+    const { target, borrowed, instances } = outsideView(pass, declared);
+    const found = target ?? instances.at(-1)?.found;
+    const gaps = found && !borrowed ? differences(found.properties, declared.body) : [];
+    return { ref: refOfDeclared(declared), exists: found !== undefined, gaps };
+  }
+  const shape = pass.host.shapes.known(declared.kind);
+  if (!shape) return undefined;
+  const live = liveObjectOf(pass, declared) ?? pass.lookedUp.get(objectKey(declared.ref));
+  if (!live) return { ref: declared.ref, exists: false, gaps: [] };
+  const unknown: Path[] = [];
+  const body = keepKnown(declared.body, shape, unknown) as JsonObject;
+  const options = { owner: pass.owner, shape };
+  try {
+    const plan =
+      declared.type === "child" ? planChild({ ...declared, body }, live, options) : planPatch(body, live, options);
+    const managerAt = (path: Path) => plan.drift.find((drift) => pathsOverlap(parsePath(drift.path), path))?.manager;
+    const lost = (path: Path, cause: Gap["cause"] & string): Gap => ({
+      path,
+      before: getAt(live, path),
+      after: undefined,
+      cause,
+    });
+    const gaps = [
+      ...differences(contentOf(live), contentOf(plan.target), shape, true).map((gap) => ({
+        ...gap,
+        manager: managerAt(gap.path),
+      })),
+      ...plan.altered.map((path) => lost(parsePath(path), "altered")),
+      ...unknown.map((path) => lost(keyedPath(declared.body, path, shape), "unknown-field")),
+    ];
+    return { ref: refOf(live), exists: true, gaps };
+  } catch (error) {
+    // The dry run reports it.
+    if (error instanceof UnmergeableError) return undefined;
+    throw error;
+  }
+}
+
+/** `pass` comes from `Preview.survey`. */
+export async function sceneIn(pass: Pass): Promise<Scene> {
+  const { controller, roster, sources, membership, unit } = pass;
+  const first = await firstRender(roster.members, () => renderIn(pass, undefined, false));
+  for (const declared of first.rendering?.declared ?? []) {
+    const key = declared.key;
+    if (declared.type !== "child" || pass.children.has(key) || pass.lookedUp.has(key)) continue;
+    // Someone else's object may have the name. If the look fails, so will the dry run, which says why.
+    await pass.lookUp(declared.ref).catch(() => {});
+  }
+  return {
+    ...first,
+    controller,
+    members: roster.members,
+    secrets: pass.secrets,
+    children: [...pass.children.values()],
+    rerender(copies, children = []) {
+      const overlay = new Map(copies.map((copy) => [objectKey(refOf(copy)), copy]));
+      const side = new Pass(sources, membership, unit, roster, { ...pass.options, overlay });
+      for (const child of [...pass.children.values(), ...children]) side.children.set(objectKey(refOf(child)), child);
+      for (const [name, value] of pass.fresh) side.fresh.set(name, value);
+      const members = roster.members.map((member) => overlay.get(objectKey(refOf(member))) ?? member);
+      return renderIn(side, members).catch(() => undefined);
+    },
+    wouldStay(copy) {
+      const keys = membership.keysOf(copy);
+      return !("length" in keys) || keys.includes(unit.key);
+    },
+    shapeOf: (declared) => (declared.type === "outside" ? ANY : (pass.host.shapes.known(declared.kind) ?? ANY)),
+    standingOf: (declared) => standingIn(pass, declared),
+  };
+}
+
+export async function offlineScene(offline: Offline, unit: OfflineUnit): Promise<Scene> {
+  return {
+    ...(await firstRender(unit.members, () => offline.render(unit))),
+    controller: offline.controller,
+    members: unit.members,
+    secrets: offline.secrets,
+    children: [],
+    rerender: (copies, children) => offline.render(unit, copies, children).catch(() => undefined),
+    wouldStay(copy) {
+      try {
+        return offline.units([copy]).some(({ key }) => key === unit.key);
+      } catch {
+        return true;
+      }
+    },
+    shapeOf: () => ANY,
+    standingOf: () => undefined,
+  };
+}

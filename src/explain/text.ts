@@ -1,0 +1,45 @@
+/** How objects, paths and values are written for people. */
+import type { createColors } from "picocolors";
+import { OUTSIDE } from "../runtime/pass.js";
+import { stringifyJson } from "../schema/json.js";
+import { describe, type ObjectRef } from "../schema/object.js";
+import { extendPath, type Path } from "../schema/path.js";
+
+export type Colors = ReturnType<typeof createColors>;
+
+/** Users' text must not move the cursor, start a line, or turn the writing direction round. */
+export function printable(text: string): string {
+  return text.replace(
+    /[\p{Cc}\p{Cs}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** The same JSON, with nothing in it that a terminal would act on. */
+export function printableJson(value: unknown): string {
+  return stringifyJson(value, 2).split("\n").map(printable).join("\n");
+}
+
+export function nameOf(ref: ObjectRef): string {
+  return printable(describe(ref)) + (ref.apiVersion === OUTSIDE ? " (outside)" : "");
+}
+
+/** As `formatPath`, with an item's key as `[name=web]`. */
+export function pathText(path: Path): string {
+  const text = path.reduce<string>((prefix, segment) => {
+    if (typeof segment !== "object") return extendPath(prefix, segment);
+    return `${prefix}[${Object.entries(segment)
+      .map(([key, value]) => `${key}=${String(value)}`)
+      .join(",")}]`;
+  }, "");
+  return printable(text);
+}
+
+/** A string is quoted only where it could be taken for something else. */
+export function valueText(value: unknown): string {
+  const isPlain =
+    typeof value === "string" && /^(?!(?:true|false|null)$)(?:\*\*\*|[A-Za-z/][\w./:@=+*-]*)$/.test(value);
+  return printable(isPlain ? value : (stringifyJson(value) ?? ""));
+}
+
+export const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`;

@@ -1,0 +1,34 @@
+/** What `kubectl apply` makes of an object: the file's fields, without those that the last applied file had and this lacks. */
+import { itemId } from "../plan/field-record.js";
+import { isObject, type JsonObject, own, put } from "../schema/json.js";
+import { ANY, fieldShape, type Shape } from "../schema/shape.js";
+
+/** One-of types, of which kubectl keeps only the keys in the file: its `retainKeys` strategy. */
+const ONE_OF = ["DeploymentStrategy", "Volume"];
+
+const listOr = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+
+function mergeItems(last: unknown, given: unknown[], live: unknown, shape: Shape): unknown[] {
+  const byId = (list: unknown) => new Map(listOr(list).map((item) => [itemId(item, shape), item]));
+  const [earlier, wanted, stored] = [byId(last), byId(given), byId(live)];
+  const merged = given.map((item) => {
+    const id = itemId(item, shape);
+    return threeWay(earlier.get(id), item, stored.get(id), shape.item ?? ANY);
+  });
+  return [...merged, ...[...stored].filter(([id]) => !wanted.has(id) && !earlier.has(id)).map(([, item]) => item)];
+}
+
+/** Only lists of built-in kinds are merged by key. kubectl replaces those of a custom resource whole. */
+export function threeWay(last: unknown, given: unknown, live: unknown, shape: Shape): unknown {
+  if (Array.isArray(given)) return shape.builtin && shape.keys ? mergeItems(last, given, live, shape) : given;
+  if (!isObject(given)) return given;
+  const earlier = isObject(last) ? last : {};
+  const result: JsonObject = isObject(live) ? { ...live } : {};
+  const isOneOf = ONE_OF.includes(shape.name ?? "");
+  for (const key of Object.keys(isOneOf ? result : earlier)) if (!Object.hasOwn(given, key)) delete result[key];
+  for (const [key, value] of Object.entries(given)) {
+    if (value === null) delete result[key];
+    else put(result, key, threeWay(own(earlier, key), value, own(result, key), fieldShape(shape, key) ?? ANY));
+  }
+  return result;
+}
