@@ -1,5 +1,5 @@
 /** After the operator has died: which of the cases in flight killed it? */
-import { digest } from "../../schema/json.js";
+import { digest, equal } from "../../schema/json.js";
 import { getAt } from "../../schema/path.js";
 import type { Field } from "../inputs/fields.js";
 import { Case, Deadly, Refused } from "../lab/case.js";
@@ -126,6 +126,12 @@ export async function recoverFromCrash(run: Run): Promise<boolean> {
   await revive(lab);
   lab.deadline = deadline;
   return culprit !== undefined;
+}
+
+/** An edit of `field` leads to a state that is known to be deadly. Reports it, if nobody has. */
+export function blameField(run: Run, field: Field, to: State): void {
+  const known = run.unblamed.find(({ state }) => equal(state, to));
+  if (known) report(run, { from: undefined, to, field }, known.words, false);
 }
 
 /** Reports a deadly combination, unless one field has turned out to be enough. */

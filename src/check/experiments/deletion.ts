@@ -7,7 +7,7 @@ import type { Task } from "../lab/pool.js";
 import { readOutside } from "../lab/staging.js";
 import { type Difference, differences, PRESENT } from "../observe/compare.js";
 import { nameOf, type Observation, type State } from "../observe/observation.js";
-import { reasonIn } from "../observe/status.js";
+import { lagging, reasonIn, recordedGenerations } from "../observe/status.js";
 import type { Reference } from "./references.js";
 import { childrenOf, groupedBy, isKept, type Run, type Specimen, taskAt } from "./run.js";
 
@@ -26,11 +26,20 @@ interface Deletion {
   commands: string[];
 }
 
+/** A complaint from before the deletion explains it only if it speaks of it, or has been made again for this generation. */
+function excuse({ baseline }: Run, before: Observation, after: Observation): string | undefined {
+  const standing = reasonIn(after, baseline);
+  const isCurrent = recordedGenerations(after).length > 0 && !lagging(after);
+  return (
+    reasonIn(after, before) ?? (isCurrent || /delet|finali[sz]|clean/i.test(standing ?? "") ? standing : undefined)
+  );
+}
+
 /** Returns whether the parent went. */
 async function awaitEnd(run: Run, one: Case, before: Observation, deletion: Deletion, extraMs = 0): Promise<boolean> {
   const { ledger, commands, lab } = run;
   const after = await one.observe(lab.patienceMs + extraMs, isGone);
-  const reason = isGone(after) ? undefined : (reasonIn(after, before) ?? reasonIn(after, run.baseline));
+  const reason = isGone(after) ? undefined : excuse(run, before, after);
   if (isGone(after) || reason) ledger.mark(PLACE, reason ? "explained" : "pass", reason);
   else {
     const finalizers = JSON.stringify(after.parent?.metadata.finalizers);
@@ -97,9 +106,9 @@ function deleteAfterReferences(run: Run, references: Reference[]): Promise<void>
   const absent = references.map(({ object }) => nameOf(object));
   return inCase(lab, async (one) => {
     await one.apply(state);
-    const before = await one.observe("slow");
+    await one.observe("slow");
     await one.apply({ ...state, absent });
-    await one.observe("quick");
+    const before = await one.observe("quick");
     await one.meddle(() => lab.api.delete(one.parentRef));
     const steps = [...absent.map((name) => commands.on("delete", name)), commands.onParent("delete", "--wait=false")];
     await awaitEnd(run, one, before, { state, field, how: `deleted after ${absent.join(" and ")}`, commands: steps });

@@ -16,8 +16,6 @@ import { lateWrites } from "./rest.js";
 import { blockage, groupedBy, placeOfStep, type Run, type Step } from "./run.js";
 
 const MOST_PER_CREATE = 16;
-const REST_MS = 1000;
-const MOST_REST_MS = 15_000;
 
 export function stateOf(steps: readonly Step[]): State {
   const { base } = (steps[0] as Step).field;
@@ -154,7 +152,7 @@ export class Fresh {
         const settled = await one.observe("slow", isQuiet ? undefined : agrees);
         if (isQuiet || isStuck(settled)) return settled;
         const isFirst = batch.some(({ field, value }) => value === field.values[0]);
-        const rested = await one.observe(isFirst ? Math.min(Math.max(REST_MS, 1.25 * lab.periodMs), MOST_REST_MS) : 0);
+        const rested = await one.observe(isFirst ? lab.restMs : 0);
         if (lateWrites(run, rested, one.trace.lastNews).length > 0) this.restless.push(batch);
         return rested;
       });

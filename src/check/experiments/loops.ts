@@ -17,7 +17,7 @@ function narrow(run: Run, batch: Step[], blamed: Set<string>): Task {
     }
     const goesOn = await inCase(lab, async (one) => {
       await one.apply(stateOf(batch));
-      const rested = await one.observe(Math.max(lab.slowMs, 1000, 1.25 * lab.periodMs));
+      const rested = await one.observe(lab.restMs);
       return lateWrites(run, rested, one.trace.lastNews).length > 0;
     });
     if (goesOn) pool.add(...halves(batch).map((half) => narrow(run, half, blamed)));

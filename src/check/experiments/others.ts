@@ -61,7 +61,7 @@ export function foreignKeyTasks(run: Run): Task[] {
           object,
         );
       }
-      const rested = await one.observe(Math.max(lab.slowMs, 1000));
+      const rested = await one.observe(lab.restMs);
       const known = baselineLoop(baseline, lab.idleMs).map(({ target }) => target);
       for (const { target, text } of lateWrites(run, rested, one.trace.lastNews).length > 0
         ? await watchForLoop(run, one)

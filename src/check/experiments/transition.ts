@@ -82,6 +82,8 @@ export async function tryTransition(
   if (early) return early;
   const between = (model: Observation, now: Observation): Difference[] =>
     lab.noise.between(model, now).filter(({ child, path, seen }) => {
+      // The server derives a pull policy from the first image's tag, and keeps it.
+      if (path.endsWith(".imagePullPolicy") && !/policy/i.test(field?.name ?? "")) return false;
       const leftover = path === "" && seen ? childNamed(run, now, child) : undefined;
       return !leftover || !isKept(leftover);
     });
@@ -197,7 +199,11 @@ export function confirmations(run: Run, suspects: readonly Step[]): Task[] {
           if (error instanceof Refused) return { verdict: "refused", note: error.message, differences: [] };
           throw error;
         });
+        // An empty value that makes an invalid child is refused, if at one remove.
+        const isHollow = step.experiment === "empty" || field.role === "block";
         if (outcome.verdict === "error") report(run, step, outcome);
+        else if (outcome.verdict === "inconclusive" && isHollow && after.refused.length > 0)
+          ledger.mark(placeOfStep(step), "refused", outcome.note);
         else if (outcome.verdict !== "inconclusive" || !field.context)
           ledger.mark(placeOfStep(step), outcome.verdict, outcome.note);
       }

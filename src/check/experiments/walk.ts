@@ -13,6 +13,7 @@ import { type Difference, differences } from "../observe/compare.js";
 import { type Observation, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Experiment } from "../report/types.js";
+import { blameField } from "./crash.js";
 import { blockage, chunked, groupedBy, placeOfStep, type Run, type Step } from "./run.js";
 
 const MOST_FIELDS_PER_CASE = 12;
@@ -136,7 +137,8 @@ export class Walk {
         await one.apply(state, field);
       } catch (error) {
         if (error instanceof Refused) run.ledger.mark(placeOfStep(step), "refused", error.message);
-        else if (!(error instanceof Deadly)) throw error;
+        else if (error instanceof Deadly) blameField(run, field, state);
+        else throw error;
         return;
       }
       const expectsNothing = experiment === "empty" && original === undefined;

@@ -120,10 +120,12 @@ export function rollTasks(run: Run): Task[] {
 export function recoveryTasks(run: Run): Task[] {
   const { lab, ledger, commands } = run;
   const inTemplates = (a: Observation, b: Observation) =>
-    lab.noise.between(a, b).filter(({ path }) => path.startsWith("spec.template.spec"));
+    lab.noise
+      .between(a, b)
+      .filter(({ path }) => path.startsWith("spec.template.spec") && !path.endsWith("imagePullPolicy"));
   const comesBack = (step: Step): boolean => {
     const back = run.steps.find((other) => other.field === step.field && equal(other.after.state, step.start.state));
-    return back !== undefined && lab.noise.between(step.start, back.after).length === 0;
+    return back !== undefined && inTemplates(step.start, back.after).length === 0;
   };
   const rolling = run.steps
     .filter(

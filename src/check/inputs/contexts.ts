@@ -2,6 +2,7 @@
 import { equal, isObject } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
 import { formatPath, getAt, isWithin, type Path, withValueAt } from "../../schema/path.js";
+import { coreTypeOf } from "./core-types.js";
 import type { Field } from "./fields.js";
 import { phraseOf, wordsOf } from "./schema.js";
 
@@ -38,7 +39,8 @@ function filled(field: Field, all: readonly Field[], depth: number): KubeObject 
   const first = wordsIn(field.path.slice(depth))[0];
   const siblings = all.filter((other) => {
     if (other.name === field.name || !isWithin(other.name, formatPath(block)) || other.unusable) return false;
-    const plain = other.role === "value" && other.leaves > 0 && other.path.length === depth + 1;
+    const isResources = coreTypeOf(other.schema)?.name === "ResourceRequirements";
+    const plain = (other.role === "value" || isResources) && other.leaves > 0 && other.path.length === depth + 1;
     // The top of a spec is too wide to fill; there, a shared first word makes a block.
     return plain && !isWithin(field.name, other.name) && (depth > 1 || wordsIn(other.path.slice(depth))[0] === first);
   });

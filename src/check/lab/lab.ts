@@ -33,6 +33,7 @@ export class OutOfTime extends Error {}
 const START_LIMIT_MS = 120_000;
 /** An operator that is talking but has not asked for our kind by then may do so only on demand. */
 const LAZY_START_MS = 15_000;
+const REST_MS = { least: 1000, most: 15_000 };
 const PATIENCE_MS = { sideBySide: 12_000, inTurn: 4000, most: 45_000 };
 
 export class Lab {
@@ -94,6 +95,11 @@ export class Lab {
     const usual = this.whyInTurn ? PATIENCE_MS.inTurn : PATIENCE_MS.sideBySide;
     const learnt = Math.min(Math.max(1.25 * this.periodMs, 2 * this.slowMs), PATIENCE_MS.most);
     return Math.max(this.parts.config.patience ?? usual, learnt);
+  }
+
+  /** A silence in which a loop would show, also one that goes by the operator's period. */
+  get restMs(): number {
+    return Math.max(this.slowMs, Math.min(Math.max(REST_MS.least, 1.25 * this.periodMs), REST_MS.most));
   }
 
   /** How long the sample is watched at rest, to see periodic work. */

@@ -6,11 +6,13 @@ import { extendPath } from "../../schema/path.js";
 /** By path. Values are JSON. */
 export type Leaves = Map<string, string>;
 
-const ITEM_KEYS = ["name", "mountPath", "host", "path", "key", "containerPort", "port", "topologyKey", "type"];
+const ITEM_KEYS = ["name", "mountPath", "host", "path", "key", "topologyKey", "type"];
 /** Labels and annotations in which a controller keeps its own books. */
 const BOOKKEEPING = /hash|digest|checksum|last-?applied|revision|generation|resource-?version/i;
 const TIMESTAMP = /\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z| ?[+-]\d\d:?\d\d)?/g;
 const UID = /\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b/g;
+/** Keys, certificates and random bytes have no lines worth comparing. */
+const OPAQUE = /^-----BEGIN|\ufffd|[^\P{Cc}\s]/u;
 const RESTART_MARK = /annotations.*restart/i;
 const ASSIGNED = /^spec\.(clusterIPs?|healthCheckNodePort|ports\[.*\]\.nodePort)$/;
 
@@ -51,7 +53,7 @@ function add(value: unknown, path: string, into: Leaves): void {
   else if (isObject(value)) for (const [key, item] of Object.entries(value)) add(item, extendPath(path, key), into);
   else if (typeof value !== "string") into.set(path, `${value}`);
   else if (parsedJson(value) !== undefined) add(parsedJson(value), path, into);
-  else if (value.trim().includes("\n") && !value.startsWith("-----BEGIN")) addLines(value, path, into);
+  else if (value.trim().includes("\n") && !OPAQUE.test(value)) addLines(value, path, into);
   else into.set(path, JSON.stringify(value));
 }
 

@@ -22,6 +22,7 @@ export interface Write {
 const REPEATS = { read: 1, change: 2, exec: 4 };
 /** Beyond this much news after one edit, the operator is going round in circles. */
 const MOST_NEWS = 1500;
+const ROLLOUT = { gapMs: 5000, mostMs: 20_000 };
 const RETRIES_OF_A_FAILURE = 3;
 const LOOKS_LIKE_ERROR = /\b(error|panic|exception|traceback|fatal)\b|^E\d{4} /i;
 const PASSING_ERROR = /has been modified|already exists|Operation cannot be fulfilled/;
@@ -67,6 +68,7 @@ export class Trace {
   readonly #reads = new Map<string, number>();
   readonly #changes = new Map<string, number>();
   #news = 0;
+  #lastCause = 0;
 
   constructor(readonly namespace: string) {}
 
@@ -85,6 +87,16 @@ export class Trace {
     this.longestGap = 0;
     this.stimulatedAt = Date.now();
     this.lastNews = this.stimulatedAt;
+    this.#lastCause = this.stimulatedAt;
+  }
+
+  /** A pod or workload changed. That is news while it follows on from other news, and not if a repeated write caused it. */
+  noteRollout(): boolean {
+    const now = Date.now();
+    const cause = this.#lastCause;
+    const counts = now - this.lastNews < ROLLOUT.gapMs && now - cause < ROLLOUT.mostMs && this.noteNews();
+    this.#lastCause = cause;
+    return counts;
   }
 
   /** Returns whether it still counts. A late read or repeat is a requeue, and no step that later cases must wait for. */
@@ -93,6 +105,7 @@ export class Trace {
     const now = Date.now();
     if (isStep) this.longestGap = Math.max(this.longestGap, now - this.lastNews);
     this.lastNews = now;
+    this.#lastCause = now;
     return true;
   }
 

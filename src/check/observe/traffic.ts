@@ -184,7 +184,7 @@ export class Traffic {
       await this.#plane.api
         .watch(type, { resourceVersion: "0", metadataOnly: true, signal }, ({ type: event, object }) => {
           const trace = event === "BOOKMARK" ? undefined : this.#traces.get(object.metadata.namespace ?? "");
-          if (trace?.noteNews()) this.#lastNews = Date.now();
+          if (trace?.noteRollout()) this.#lastNews = Date.now();
         })
         // A control plane that is gone fails the next request of a case, with a better message.
         .catch(() => sleep(500, undefined, { ref: false }));

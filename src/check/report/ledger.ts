@@ -16,7 +16,7 @@ export interface Fault {
   message: string;
   differences?: readonly Difference[];
   reproduce: string[];
-  /** Default: the kind and the child. */
+  /** Default: the kind, the child and the part of it that differs. */
   cause?: string;
 }
 
@@ -64,7 +64,8 @@ export class Ledger {
   ): void {
     const evidence = differences.slice(0, MOST_EVIDENCE).map(evidenceOf);
     const severity = severityOf(kind);
-    cause ??= child ? `${kind} in ${child}` : `${kind} of ${field ?? "the parent"}`;
+    const part = /^\w+(\.\w+)?/.exec(differences.find((one) => one.child === child)?.path ?? "")?.[0] ?? "";
+    cause ??= child ? `${kind} in ${child} ${part}`.trim() : `${kind} of ${field ?? "the parent"}`;
     this.#faults.push({
       place,
       finding: { kind, severity, field, child: child ?? null, message, cause, evidence, reproduce },
