@@ -162,7 +162,7 @@ describe.concurrent("ngrok", () => {
     });
     ngrok.account.updateEndpoint(team.owned().endpoints[0]!, { traffic_policy: OPEN_POLICY });
     await eventually(() => expect([team.status(), team.status("/admin")]).toEqual([200, 403]));
-    await team.apply(moduleSet("m", {}));
+    await team.apply(moduleSet("m", { compression: { enabled: true } }));
     await eventually(() => expect(team.status("/admin")).toBe(200));
   });
 
