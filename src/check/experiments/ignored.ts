@@ -10,7 +10,7 @@ import { reasonIn } from "../observe/status.js";
 import { batchesOf, halves, stateOf } from "./fresh.js";
 import { sampleBlockage } from "./learn.js";
 import { blockage, groupedBy, type Run, type Step, shown, taskAt } from "./run.js";
-import { hadEffect } from "./walk.js";
+import { hadEffect, hasEffect } from "./walk.js";
 
 const at = (field: Field) => ({ field: field.name, experiment: "effect" as const });
 const isForward = ({ start, after }: Step): boolean => !equal(start.state, after.state);
@@ -36,8 +36,9 @@ export class Ignored {
     const run = this.#run;
     const { ledger } = run;
     const quiet: Step[] = [];
-    for (const steps of groupedBy(run.steps.filter(isForward), ({ field }) => field.name)) {
-      const { field } = steps[0] as Step;
+    for (const all of groupedBy(run.steps, ({ field }) => field.name)) {
+      const { field } = all[0] as Step;
+      const steps = all.filter(isForward);
       const first = steps.find((step) => step.experiment === "set" || step.experiment === "change");
       if (field.role === "block" || !first) continue;
       const reason = steps.map(({ after, before }) => reasonIn(after, before, field.path)).find(Boolean);
@@ -48,7 +49,7 @@ export class Ignored {
       const untried = [...unreached].find(([other]) => other.name === field.name && other.context !== "siblings")?.[1];
       const open = blocked ?? untried ?? sampleBlockage(run.baseline);
       const faulty = ledger.has(["create-only", "immutable-stuck", "crash-on-input", "not-removed"], field.name);
-      if (faulty || effective.has(field.name) || steps.some((step) => hadEffect(run, step) || inStatus(step)))
+      if (faulty || effective.has(field.name) || hasEffect(run, all) || steps.some(inStatus))
         ledger.mark(at(field), "pass");
       else if (reason) ledger.mark(at(field), "explained", reason);
       else if (open) ledger.mark(at(field), "inconclusive", `it had no effect, but ${open}`);

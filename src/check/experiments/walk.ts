@@ -19,12 +19,27 @@ import { blockage, chunked, groupedBy, placeOfStep, type Run, type Step } from "
 const MOST_FIELDS_PER_CASE = 12;
 
 /** Whether the edit changed anything at all, noise included: within one case, what is random stays put. */
-export function hadEffect({ lab }: Run, { start, before, after, value }: Step): boolean {
+export function hadEffect({ lab }: Run, step: Step): boolean {
+  const { before, after } = step;
   const everything = (observation: Observation) => lab.noise.viewOf(observation, () => true);
   if (differences(everything(before), everything(after)).length > 0) return true;
-  if (after.commands.some((command) => !start.commands.includes(command))) return true;
+  return ranCommand(step) || showsValue(step);
+}
+
+function ranCommand({ start, after }: Step): boolean {
+  return after.commands.some((command) => !start.commands.includes(command));
+}
+
+function showsValue({ before, after, value }: Step): boolean {
   const text = textOf(after);
   return tokensIn(value).some((token) => text.includes(token) && !textOf(before).includes(token));
+}
+
+/** Of all the edits of one field. A single change that does not show the value may be the operator catching up. */
+export function hasEffect(run: Run, steps: readonly Step[]): boolean {
+  const changing = steps.filter((step) => hadEffect(run, step));
+
+  return changing.length > 1 || changing.some((step) => showsValue(step) || ranCommand(step));
 }
 
 export class Walk {

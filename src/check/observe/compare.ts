@@ -112,12 +112,12 @@ export class Noise {
     const asked = stringifyJson(observation.state);
     const children = observation.children.filter(wanted);
     const view: View = new Map();
-    for (const { object } of children) {
+    for (const { object, role } of children) {
       const name = rename(childName(object, observation.namespace));
       const leaves = (object.kind !== "Service" && this.#leaves.get(object)) || flatten(object, rename, asked);
       this.#leaves.set(object, leaves);
-      // Two children under one generated name are one too many.
-      view.set(view.has(name) ? `${name} (another)` : name, leaves);
+      // Two children under one generated name are one too many, but of a run of Jobs the latest stands.
+      view.set(view.has(name) && role !== "passing" ? `${name} (another)` : name, leaves);
     }
     return view;
   }

@@ -9,7 +9,9 @@ const GOOD_NEWS =
   /ready|available|success|synced|reconciled|finished|accepted|programmed|healthy|valid|effective|applied/i;
 const BAD_NEWS =
   /^not[A-Z]|stalled|degraded|fail|error|invalid|unsupported|ignored|warning|blocked|rejected|conflict|unavailable|unhealthy/i;
-const OVERALL = /^(ready|available|synced|reconciled|reconcilesuccess)$/i;
+const OVERALL = /^(ready|available)$|synced|reconcile|finished/i;
+/** Work in progress is no reason for an edit not to land. */
+const PROGRESS = /^(creating|updating|reconciling|progressing|initiali[sz]ing|starting|rolling|not ?all ?pods)/i;
 const GOOD_PHASE = /^(ready|running|active|available|healthy|ok|synced|succe\w+|finished|completed?)$/i;
 const BAD_PHASE = /error|fail|invalid|reject|block|degrad|unsupported|stall/i;
 const PROBLEM_KEY = /error|reason|message|warning|problem|ignored|unsupported|inactive|refus|reject/i;
@@ -62,7 +64,7 @@ function statements({ parent, children, namespace, ownNamespace }: Observation):
     for (const condition of conditionsIn(verdicts)) {
       const { type, status, message, observedGeneration: at } = condition;
       const old = object === parent && typeof at === "number" && at > 0 && at < generationOf(object);
-      if (message && !old) say(`${type}=${status}: ${message}`, isBad(condition));
+      if (message && !old) say(`${type}=${status}: ${message}`, isBad(condition) && !PROGRESS.test(message));
     }
     const failing = BAD_PHASE.test(phaseOf(verdicts) ?? "") || verdicts.some(({ ready }) => ready === false);
     for (const { path, value } of verdicts.flatMap(({ conditions: _, ...rest }) => leavesOf(rest))) {
