@@ -2,15 +2,14 @@
 
 import type { Controller } from "../render/controller.js";
 import { outputsOf } from "../render/probe.js";
-import { mayReach } from "../render/run-render.js";
-import { managedKindsOf } from "../runtime/install.js";
+import { mayReach } from "../render/subject.js";
+import { kindsOf, managedKindsOf } from "../runtime/install.js";
 import { basisOf, type Outcome, statementOf } from "../runtime/outcome.js";
 import type { Previewed } from "../runtime/preview.js";
 import { newUnit } from "../runtime/unit.js";
 import type { Manifest } from "../schema/documents.js";
 import { equal } from "../schema/json.js";
-import { type KubeObject, type ObjectRef, objectKey, refOf, typeKey } from "../schema/object.js";
-import { kindsOf } from "../testing/offline.js";
+import { describe, type KubeObject, type ObjectRef, objectKey, refOf, typeKey } from "../schema/object.js";
 import type { ApplyOptions } from "./apply-file.js";
 import { type Change, changeOfFile, changesOfPass } from "./changes.js";
 import type { Scene } from "./scene.js";
@@ -91,57 +90,92 @@ function forecastsOf(session: Session, passes: readonly Rehearsed[]): Forecast[]
   }));
 }
 
-async function planIn(session: Session, given: readonly Manifest[], options: ApplyOptions): Promise<Plan> {
-  const { controllers, preview, masks } = session;
-  const manifests = await session.place(given, options.namespace);
-  const named = manifests.map(({ object }) => refOf(object));
+/** How each unit that the file may reach stands before it is applied. */
+async function situationsBefore(session: Session, named: readonly ObjectRef[]): Promise<Map<string, unknown>> {
+  const { controllers, preview } = session;
   const situations = new Map<string, unknown>();
-  /** Notes how the units that these objects may concern stand, before the objects change. */
-  const noteSituations = async (concerns: (controller: Controller, id: string) => boolean) => {
-    for (const controller of controllers) {
-      for (const id of preview.regroup(controller).filter((candidate) => concerns(controller, candidate))) {
-        situations.set(`${controller.name} ${id}`, situationOf(await session.storedScene(controller, id)));
-      }
+  for (const controller of controllers) {
+    for (const id of preview.regroup(controller)) {
+      if (!mayConcern(controller, id, named) && !mayFollow(controllers, controller, id, named)) continue;
+      situations.set(`${controller.name} ${id}`, situationOf(await session.storedScene(controller, id)));
     }
-  };
-  await noteSituations(
-    (controller, id) => mayConcern(controller, id, named) || mayFollow(controllers, controller, id, named),
-  );
-  const applied = await session.apply(manifests, options);
+  }
+  return situations;
+}
 
-  const passes: Rehearsed[] = [];
-  const done = new Set<string>();
-  const inFile = new Set(applied.flatMap(({ ref, after }) => (after ? objectKey(ref) : [])));
-  let changed = applied.flatMap(({ ref, after }) => (after ? ref : []));
+/** Runs a pass for the file's own parents, and for each unit whose situation the file or an earlier pass changes. */
+async function rehearseAll(
+  session: Session,
+  applied: readonly ObjectRef[],
+  situations: ReadonlyMap<string, unknown>,
+): Promise<Rehearsed[]> {
+  const { controllers, preview, masks } = session;
+  const passes = new Map<string, Rehearsed>();
+  const inFile = new Set(applied.map(objectKey));
+  let changed = applied;
   for (let round = 0; round < ROUNDS && changed.length > 0; round++) {
-    const earlier = passes.length;
+    const earlier = passes.size;
     for (const controller of controllers) {
       for (const id of preview.regroup(controller)) {
         const key = `${controller.name} ${id}`;
-        if (done.has(key) || !mayConcern(controller, id, changed)) continue;
+        if (passes.has(key) || !mayConcern(controller, id, changed)) continue;
         const scene = await session.scene(controller, id);
         const isNamed = scene.members.some((member) => inFile.has(objectKey(refOf(member))));
+        // A unit that was not looked at before is new, or is reached across namespaces at second hand.
         if (!isNamed && equal(situationOf(scene), situations.get(key))) continue;
-        done.add(key);
         await masks.learn(scene, false);
-        passes.push({ controller, ...(await session.rehearse(controller, id)) });
+        passes.set(key, { controller, ...(await session.rehearse(controller, id)) });
         // Once its children exist, render may declare more.
         await masks.learn(await session.scene(controller, id), false);
       }
     }
-    changed = passes.slice(earlier).flatMap(({ pass }) => pass.steps.map(({ ref }) => ref));
+    changed = [...passes.values()].slice(earlier).flatMap(({ pass }) => pass.steps.map(({ ref }) => ref));
   }
+  return [...passes.values()];
+}
 
-  const notes = [...session.api.newNamespaces].map(
-    (name) => `The namespace ${name} does not exist yet, so what goes into it was tried in ${session.api.standIn}.`,
+/** What the plan cannot vouch for, and why a parent in the file leads to nothing. */
+function notesOn({ api, controllers }: Session, applied: readonly ObjectRef[], status: readonly Forecast[]): string[] {
+  const notes = [...api.newNamespaces].map(
+    (name) => `The namespace ${name} does not exist yet, so what goes into it was tried in ${api.standIn}.`,
   );
+  const kinds = controllers.flatMap(kindsOf);
+  for (const ref of applied) {
+    const kind = kinds.find((candidate) => typeKey(candidate) === typeKey(ref));
+    const isSameSchema = kind?.schema?.alsoServes.some((version) => ref.apiVersion.endsWith(`/${version}`));
+    if (kind && kind.apiVersion !== ref.apiVersion && !isSameSchema) {
+      notes.push(
+        `${describe(ref)} was taken as ${kind.apiVersion} without conversion. Write it in that version to be sure.`,
+      );
+    }
+    const isParent = controllers.some((controller) => typeKey(controller.for) === typeKey(ref));
+    if (isParent && !status.some(({ parent }) => objectKey(parent) === objectKey(ref))) {
+      notes.push(
+        `${describe(ref)} would not be served: \`when\` turns it down, or it is outside the operator's scope.`,
+      );
+    }
+  }
+  return notes;
+}
+
+async function planIn(session: Session, given: readonly Manifest[], options: ApplyOptions): Promise<Plan> {
+  const { masks } = session;
+  const manifests = await session.place(given, options.namespace);
+  const situations = await situationsBefore(
+    session,
+    manifests.map(({ object }) => refOf(object)),
+  );
+  const applied = await session.apply(manifests, options);
+  const accepted = applied.flatMap(({ ref, after }) => (after ? ref : []));
+  const passes = await rehearseAll(session, accepted, situations);
+  const status = forecastsOf(session, passes);
   return {
     changes: [
       ...applied.map((object) => changeOfFile(object, masks)),
       ...passes.flatMap(({ pass }) => changesOfPass(pass, masks)),
     ],
-    status: forecastsOf(session, passes),
-    notes,
+    status,
+    notes: notesOn(session, accepted, status),
   };
 }
 

@@ -41,6 +41,9 @@ export async function blame(pass: Pass, declared: Declared, fields: readonly str
   const names = feeding
     .filter(({ rank, fields }) => fields.some((field) => !isOutranked(rank, field)))
     .map(({ name }) => name);
+  // Where the refusal names no field and quotes no value, a list of all that feeds the child would only mislead.
+  const isGuess = fields.includes("") && feeding.every(({ rank }) => rank < 2);
+  if (isGuess && new Set(names.map((name) => name.replace(/\[.*/, ""))).size > 1) return "";
   return names.length > 0
     ? ` (from ${names.slice(0, NAMED).join(", ")}${names.length > NAMED ? " and others" : ""})`
     : "";

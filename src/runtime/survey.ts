@@ -5,7 +5,7 @@ import { OWNER_LABEL, patchAnnotationOf, recordOf } from "../plan/marks.js";
 import { type Instance, isOurMark } from "../plan/outside.js";
 import { isOurs } from "../plan/standing.js";
 import { LIMITS } from "../render/limits.js";
-import { mayReach } from "../render/run-render.js";
+import { mayReach } from "../render/subject.js";
 import { type KubeObject, nameKey, type ObjectRef, objectKey, refOf, type TypeMeta } from "../schema/object.js";
 import { OUTSIDE, type Pass } from "./pass.js";
 import { BY_OWNER, BY_PATCH } from "./sources.js";

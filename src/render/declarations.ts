@@ -1,0 +1,190 @@
+/** `ctx.manage`, `ctx.patch` and `ctx.generate`, and the handles that they return. */
+import { Secret } from "../schema/builtin.js";
+import { parseDuration } from "../schema/duration.js";
+import { clone, isObject, type JsonObject } from "../schema/json.js";
+import type { Kind } from "../schema/kind.js";
+import { describe, type KubeObject, type ObjectRef, objectKey, type Resource, typeKey } from "../schema/object.js";
+import type { Dependency, ManageOptions, OutsideOptions } from "./context.js";
+import { toBody, toPlain } from "./declare.js";
+import { dataWith, GENERATED_ID, generatedSecretName } from "./generate.js";
+import { LIMITS } from "./limits.js";
+import type { AnyOutsideKind } from "./outside-kind.js";
+import type { Declared, DeclaredChild, DeclaredOutside, DeclaredPatch, Rendering, World } from "./rendering.js";
+import { RenderError } from "./rendering.js";
+import { withRollAnnotation } from "./roll.js";
+import { assertListed, misuse, refTo, type Subject } from "./subject.js";
+
+export class Declarations {
+  readonly #byHandle = new Map<unknown, Declared>();
+  readonly #keys = new Set<string>();
+  #generated: DeclaredChild | undefined;
+
+  constructor(
+    private readonly subject: Subject,
+    private readonly world: World,
+    private readonly rendering: Rendering,
+  ) {}
+
+  #resolve(handles: readonly unknown[] = []): Declared[] {
+    return handles.map((handle) => this.#byHandle.get(handle) ?? misuse("`after` takes what ctx.manage returned."));
+  }
+
+  #order(options: { after?: readonly Dependency[]; afterReady?: readonly Dependency[] }) {
+    // A generated value must be stored before anything can use it.
+    const after = [...(this.#generated ? [this.#generated] : []), ...this.#resolve(options.after)];
+    return { after, afterReady: this.#resolve(options.afterReady), wasObserved: false };
+  }
+
+  #add<H extends Dependency>(declared: Declared, handle: H, what: string, alsoKnownAs?: string): H {
+    for (const key of new Set([declared.key, alsoKnownAs ?? declared.key])) {
+      if (this.#keys.has(key))
+        throw new RenderError("InvalidChild", `${what} is declared twice. Give each its own name and id.`);
+      this.#keys.add(key);
+    }
+    if (this.rendering.declared.push(declared) > LIMITS.children) {
+      throw new RenderError(
+        "LimitExceeded",
+        `render declared more than ${LIMITS.children} children. Split the parent.`,
+      );
+    }
+    this.#byHandle.set(handle, declared);
+    return handle;
+  }
+
+  child(kind: Kind, given: unknown, options: ManageOptions<Resource, unknown> = {}): Dependency {
+    assertListed(this.subject, "manages", kind);
+    const { name, namespace } = (
+      isObject(given) && isObject(given.metadata) ? given.metadata : {}
+    ) as Partial<ObjectRef>;
+    const ref = refTo(this.subject, kind, name, namespace);
+    const what = describe(ref);
+    if (options.ownership === "exclusive" && !options.claims?.length) {
+      misuse(`${what}: \`exclusive\` ownership needs \`claims\`, the paths to clear, such as ["spec.replicas"].`);
+    }
+    const body = toBody(kind, given, what);
+    const defaults = options.defaults && toBody(kind, options.defaults, what);
+    const declared: DeclaredChild = {
+      type: "child",
+      key: objectKey(ref),
+      kind,
+      ref,
+      body,
+      defaults,
+      options,
+      ...this.#order(options),
+    };
+    for (const source of [body, defaults]) this.subject.secrets.addObject({ ...ref, data: source?.data });
+    if (options.rollOn) this.#rollOn(declared, options.rollOn);
+    const { world } = this;
+    const state = () => {
+      declared.wasObserved = true;
+      return world.child(declared);
+    };
+    const handle = {
+      get name() {
+        return options.replace === "create-first" ? state().name : ref.name;
+      },
+      get observed() {
+        return clone(state().observed);
+      },
+      get ready() {
+        return state().ready;
+      },
+      get foreignFields() {
+        declared.wasObserved = true;
+        return world.foreignFields(declared);
+      },
+    };
+    return this.#add(
+      declared,
+      handle,
+      what,
+      options.id === undefined ? undefined : `${typeKey(kind)} id ${options.id}`,
+    );
+  }
+
+  #rollOn(declared: DeclaredChild, sources: readonly unknown[]): void {
+    const objects = sources.map((source) => {
+      const child = this.#byHandle.get(source);
+      if (child?.type !== "child") return source as KubeObject | undefined;
+      child.wasObserved = true;
+      declared.after = [...declared.after, child];
+      // The rendered content, not the stored one: drift that is about to be undone must not roll the pods.
+      const metadata = this.world.child(child).observed?.metadata ?? { name: child.ref.name };
+      return { ...child.body, apiVersion: child.kind.apiVersion, kind: child.kind.kind, metadata };
+    });
+    declared.body = withRollAnnotation(declared.kind.kind, declared.body, objects, this.subject.secrets);
+  }
+
+  outside(kind: AnyOutsideKind, properties: unknown, options: OutsideOptions<unknown, unknown> = {}): Dependency {
+    assertListed(this.subject, "manages", kind);
+    const plain = toPlain(properties, kind.kind);
+    const body = (kind.normalize ? toPlain(kind.normalize(plain), kind.kind) : plain) as JsonObject;
+    const id = options.id ?? kind.key?.(body) ?? "default";
+    if (id.length > 300) misuse(`${kind.kind}: its id is longer than 300 characters. Give it a shorter \`id\`.`);
+    for (const duration of [options.overlap, options.retryAfter]) if (duration) parseDuration(duration);
+    const key = `outside ${kind.kind} ${id}`;
+    const declared: DeclaredOutside = { type: "outside", key, kind, id, body, options, ...this.#order(options) };
+    const state = () => {
+      declared.wasObserved = true;
+      return this.world.outside(declared);
+    };
+    const handle = {
+      get observed() {
+        return clone(state().observed);
+      },
+      get retiring() {
+        return clone(state().retiring);
+      },
+      get serving() {
+        return clone(state().serving);
+      },
+      get ready() {
+        return state().ready;
+      },
+    };
+    return this.#add(declared, handle, `${kind.kind} ${id}`);
+  }
+
+  patch(
+    kind: Kind,
+    name: string,
+    fields: unknown,
+    options: { after?: readonly Dependency[]; namespace?: string } = {},
+  ) {
+    assertListed(this.subject, "patches", kind);
+    const ref = refTo(this.subject, kind, name, options.namespace);
+    const body = toBody(kind, fields, describe(ref));
+    this.subject.secrets.addObject({ ...ref, data: body.data });
+    const declared: DeclaredPatch = {
+      type: "patch",
+      key: `patch ${objectKey(ref)}`,
+      kind,
+      ref,
+      body,
+      ...this.#order(options),
+    };
+    const { world } = this;
+    const handle = {
+      get ready() {
+        declared.wasObserved = true;
+        return world.patchHolds(declared);
+      },
+    };
+    return this.#add(declared, handle, `The patch to ${describe(ref)}`);
+  }
+
+  generate(key: string, options: { make?: () => string; onDelete?: "delete" | "keep" } = {}): string {
+    const { controller, fresh, secrets } = this.subject;
+    const name = generatedSecretName(controller.name, this.subject.key);
+    const data = dataWith(key, this.world.ownSecret(name), fresh, options.make);
+    if (!this.#generated) {
+      const handle = this.child(Secret, { metadata: { name } }, { id: GENERATED_ID });
+      this.#generated = this.#byHandle.get(handle) as DeclaredChild;
+    }
+    this.#generated.body = { data };
+    if (options.onDelete === "keep") this.#generated.options.onDelete = "keep";
+    secrets.addObject({ ...Secret, data });
+    return Buffer.from(data[key] as string, "base64").toString();
+  }
+}

@@ -1,0 +1,63 @@
+import type { Kind } from "../schema/kind.js";
+import { describe, type KubeObject, type Resource } from "../schema/object.js";
+import type { ListOptions, ReadOptions } from "./context.js";
+import { toPlain } from "./declare.js";
+import { LIMITS } from "./limits.js";
+import { parseReference } from "./parse.js";
+import type { Rendering, World } from "./rendering.js";
+import { RenderError } from "./rendering.js";
+import { assertListed, namespaceFor, refTo, type Subject } from "./subject.js";
+import { track } from "./tracking.js";
+
+export class Reads {
+  #reads = 0;
+
+  constructor(
+    private readonly subject: Subject,
+    private readonly world: World,
+    private readonly rendering: Rendering,
+  ) {}
+
+  view(kind: Kind, object: KubeObject, parsed: KubeObject, claims: readonly string[], isMember: boolean): KubeObject {
+    if (claims.length === 0) return parsed;
+    const tracked = { object, kind, claims, touched: new Set<string>(), isMember };
+    this.rendering.tracked.push(tracked);
+    return track(parsed, tracked);
+  }
+
+  #countRead(kind: Kind): void {
+    assertListed(this.subject, "reads", kind);
+    if (++this.#reads <= LIMITS.reads) return;
+    throw new RenderError(
+      "LimitExceeded",
+      `render made more than ${LIMITS.reads} reads. Use ctx.list for many objects.`,
+    );
+  }
+
+  async get(kind: Kind, name: string, options: ReadOptions = {}, required = false): Promise<KubeObject | undefined> {
+    this.#countRead(kind);
+    const ref = refTo(this.subject, kind, name, options.namespace);
+    const object = await this.world.get(kind, ref.namespace, name);
+    this.rendering.inputs.push({ kind, namespace: ref.namespace, name, objects: object ? [object] : [] });
+    this.subject.secrets.addObject(object);
+    if (object) return this.view(kind, object, parseReference(kind, object), options.claims ?? [], false);
+    if (!required) return undefined;
+    throw new RenderError(
+      "MissingReference",
+      `${describe(ref)} does not exist. Create it, or name another.`,
+      "pending",
+    );
+  }
+
+  async list(kind: Kind, options: ListOptions<Resource> = {}): Promise<KubeObject[]> {
+    this.#countRead(kind);
+    const namespace = namespaceFor(this.subject, kind, options.namespace, `The list of ${kind.plural}`);
+    const labels = toPlain(options.labels, `The list of ${kind.plural}`) as Record<string, string> | undefined;
+    const objects = await this.world.list(kind, { ...options, namespace, labels });
+    const position = ({ metadata }: Resource) => `${metadata.namespace ?? ""} ${metadata.name}`;
+    objects.sort((a, b) => (position(a) < position(b) ? -1 : 1));
+    this.rendering.inputs.push({ kind, namespace, name: undefined, objects });
+    for (const object of objects) this.subject.secrets.addObject(object);
+    return objects.map((object) => parseReference(kind, object));
+  }
+}

@@ -1,0 +1,71 @@
+import type { Kind } from "../schema/kind.js";
+import type { KubeObject, ObjectRef } from "../schema/object.js";
+import type { Concealer } from "./concealer.js";
+import type { Controller } from "./controller.js";
+import type { AnyOutsideKind } from "./outside-kind.js";
+import { RenderError } from "./rendering.js";
+
+/** What is rendered, and all that stays the same from one render of it to the next within a pass. */
+export interface Subject {
+  controller: Controller;
+  config: unknown;
+  namespace: string | undefined;
+  /** The parent's name, or the group's key. */
+  key: string;
+  /** The parent, or the group's members, as stored. */
+  members: readonly KubeObject[];
+  now: Date;
+  secrets: Concealer;
+  /** Generated values that are not stored yet. */
+  fresh: Map<string, string>;
+}
+
+export function mayReach(controller: Controller, home: string | undefined, namespace: string | undefined): boolean {
+  const { crossNamespace } = controller;
+  if (home === undefined || namespace === home || crossNamespace === true) return true;
+  return namespace !== undefined && crossNamespace.includes(namespace);
+}
+
+export function misuse(message: string): never {
+  throw new RenderError("RenderFailed", message);
+}
+
+export function assertListed(
+  subject: Subject,
+  list: "reads" | "manages" | "patches",
+  kind: Kind | AnyOutsideKind,
+): void {
+  const { controller } = subject;
+  const same = (other: Kind | AnyOutsideKind) =>
+    other === kind || (other.kind === kind?.kind && (other as Kind).apiVersion === (kind as Kind).apiVersion);
+  if (!controller[list].some(same)) misuse(`Add ${kind?.kind} to \`${list}\` of the controller "${controller.name}".`);
+}
+
+export function namespaceFor(
+  subject: Subject,
+  kind: Kind,
+  given: string | undefined,
+  what: string,
+): string | undefined {
+  if (!kind.namespaced) return undefined;
+  const namespace = given === "*" ? undefined : (given ?? subject.namespace);
+  if (given === undefined && namespace === undefined) misuse(`${what}: the parent has no namespace, so name one.`);
+  if (!mayReach(subject.controller, subject.namespace, namespace)) {
+    const where = namespace ? `the namespace ${namespace}` : "other namespaces";
+    throw new RenderError("CrossNamespace", `${what}: this controller's \`crossNamespace\` does not cover ${where}.`);
+  }
+  return namespace;
+}
+
+export function refTo(subject: Subject, kind: Kind, name: unknown, namespace: string | undefined): ObjectRef {
+  if (typeof name !== "string" || name === "")
+    misuse(`A ${kind.kind} needs a name, and was given ${JSON.stringify(name)}.`);
+  if (namespace === "*") misuse(`${kind.kind} ${name}: "*" is not a namespace.`);
+  const { apiVersion } = kind;
+  return {
+    apiVersion,
+    kind: kind.kind,
+    name,
+    namespace: namespaceFor(subject, kind, namespace, `${kind.kind} ${name}`),
+  };
+}
