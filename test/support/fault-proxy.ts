@@ -76,6 +76,7 @@ export interface FaultProxy extends Pick<FaultProxyOptions, "beforeWrite" | "aft
   inject(rule: Rule): () => void;
   /** Removes all rules and hooks, and stops delaying events. */
   heal(): void;
+  openWatches(): ProxiedRequest[];
   /** Ends the watches that are open now, and says how many there were. */
   endWatches(how: WatchEnd, on?: (request: ProxiedRequest) => boolean): number;
   stop(): Promise<void>;
@@ -256,6 +257,7 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
       proxy.beforeWrite = undefined;
       proxy.afterWrite = undefined;
     },
+    openWatches: () => [...watches.keys()],
     endWatches(how, on = () => true) {
       const chosen = [...watches].filter(([request]) => on(request));
       for (const [, end] of chosen) end(how);

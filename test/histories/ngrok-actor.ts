@@ -1,0 +1,207 @@
+/** Drives two Ingresses on two hosts with two module sets, and asks the simulator's edge who gets in. */
+import fc from "fast-check";
+import { ConfigMap, Deployment, Secret } from "../../src/schema/builtin.js";
+import { google, ingress, moduleSet } from "../controllers/ngrok-objects.js";
+import { type Actor, Authored, differs, show } from "./actor.js";
+import type { Values } from "./layers.js";
+import { type Stage, Violation } from "./stage.js";
+import { type Action, authorSteps, type HandStep } from "./steps.js";
+
+/** The user has reserved the second one already, so it is borrowed. */
+const HOSTS = ["one.ngrok.app", "borrowed.ngrok.app"] as const;
+const THEIR_HOST = "theirs.ngrok.app";
+const PATHS = { shop: "/", admin: "/admin" };
+/** The owner is on every list. */
+const [OWNER, ANN, BOB] = ["owner@example.com", "ann@example.com", "bob@example.com"];
+const AGENT_KINDS = { Secret, ConfigMap, Deployment };
+const AGENTS = "app.kubernetes.io/name=ngrok-agent";
+const CLOSED = JSON.stringify({ on_http_request: [{ actions: [{ type: "deny" }] }] });
+
+type Name = "shop" | "admin" | "staff" | "guests";
+/** An object that does not exist is `undefined`. */
+type World = Partial<Record<Name, any>>;
+
+const VISITS = HOSTS.flatMap((host) =>
+  Object.values(PATHS).flatMap((path) => [undefined, OWNER, ANN, BOB].map((email) => ({ host, path, email }))),
+);
+type Visit = (typeof VISITS)[number];
+
+/** The backend that a visitor reaches, such as `admin-80`. */
+function destination(world: World, { host, path, email }: Visit): string | undefined {
+  const name = (["admin", "shop"] as const).find((each) => world[each]?.host === host && path.startsWith(PATHS[each]));
+  if (!name) return undefined;
+  const { modules, port } = world[name];
+  const set = world[modules as Name];
+  return !modules || (set && email && [OWNER, set.member].includes(email)) ? `${name}-${port}` : undefined;
+}
+
+const ingressChoices = (modules: unknown[]) => ({ host: HOSTS, port: [80, 81], modules });
+export const ngrokActions: fc.Arbitrary<Action> = fc.oneof(
+  { weight: 3, arbitrary: authorSteps("shop", ingressChoices(["guests", "staff", null])) },
+  { weight: 3, arbitrary: authorSteps("admin", ingressChoices(["guests", "staff"])) },
+  { weight: 2, arbitrary: authorSteps("staff", { member: [ANN, BOB] }) },
+  { weight: 1, arbitrary: authorSteps("guests", { member: [ANN, BOB] }) },
+  {
+    weight: 2,
+    arbitrary: fc.constantFrom<Action>(
+      { do: "hand-edit", child: "endpoint", field: "traffic_policy", value: CLOSED },
+      ...["endpoint", "credential", ...Object.keys(AGENT_KINDS)].map((child) => ({
+        do: "hand-delete" as const,
+        child,
+      })),
+    ),
+  },
+);
+
+export class NgrokActor implements Actor {
+  readonly objects: Authored[];
+  /** Each object's versions since the operator last caught up. It may combine any of them, as each kind has its watch. */
+  readonly #recent = new Map<Name, Map<string, Values | undefined>>();
+  #theirs = "";
+  #isDisturbed = false;
+
+  constructor(private readonly stage: Stage) {
+    const authored = (name: Name, initial: Values, manifest: (settings: any) => any) => {
+      const versions = new Map<string, Values | undefined>([[show(undefined), undefined]]);
+      this.#recent.set(name, versions);
+      return new Authored(stage, initial, manifest, (settings) => versions.set(show(settings), settings));
+    };
+    const set = (name: Name) => authored(name, { member: ANN }, ({ member }) => moduleSet(name, google(OWNER, member)));
+    const route = (name: "shop" | "admin", modules?: string) =>
+      authored(name, { host: HOSTS[0], port: 80, modules }, (settings) =>
+        ingress(name, { ...settings, paths: [PATHS[name]], port: { number: settings.port } }),
+      );
+    this.objects = [set("staff"), set("guests"), route("admin", "staff"), route("shop")];
+  }
+
+  async prepare(): Promise<void> {
+    const { account } = this.stage.ngrok;
+    for (const domain of [HOSTS[1], THEIR_HOST]) account.reserveDomain({ domain });
+    account.createEndpoint({ type: "cloud", url: `https://${THEIR_HOST}`, traffic_policy: CLOSED });
+    account.createCredential({ description: "theirs" });
+    this.#theirs = this.#unmarked();
+  }
+
+  async act(action: Action): Promise<void> {
+    if ("child" in action) await this.#byHand(action);
+    else await this.objects.find(({ ref }) => ref.name === action.object)?.act(action);
+  }
+
+  async check(): Promise<void> {
+    this.#checkAccount();
+    await Promise.all(this.#ingresses().map((object) => this.#checkClaim(object)));
+  }
+
+  async checkWrite(path: string): Promise<void> {
+    if (/^\/(endpoints|reserved_domains|credentials)/.test(path)) this.#checkAccount();
+    const written = this.#ingresses().find(({ ref }) => path.endsWith(`/ingresses/${ref.name}`));
+    if (written) await this.#checkClaim(written);
+  }
+
+  async difference(): Promise<string | undefined> {
+    const { account } = this.stage.ngrok;
+    const world = this.#world();
+    const hosts = HOSTS.filter((host) => world.shop?.host === host || world.admin?.host === host);
+    const ours = <T extends { metadata: string }>(list: T[]) => list.filter(({ metadata }) => metadata !== "");
+    const found = [
+      ...VISITS.map((visit) => differs(`${show(visit)} reaches`, this.#reached(visit), destination(world, visit))),
+      differs("our endpoints", ours(account.endpoints).length, hosts.length),
+      differs("our domains", ours(account.domains).length, Number(hosts.includes(HOSTS[0]))),
+    ].find(Boolean);
+    if (found) return found;
+    for (const object of this.#ingresses()) {
+      const isDenied = object.settings.modules !== undefined && !world[object.settings.modules as Name];
+      const verdict = await object.verdictDifference("ngrok", isDenied ? "False" : "True");
+      if (verdict) return verdict;
+    }
+    // A host whose every path is denied forwards nothing, and needs no agent.
+    const served = hosts.filter((host) => VISITS.some((visit) => visit.host === host && destination(world, visit)));
+    const [secrets, ...others] = await Promise.all(
+      Object.values(AGENT_KINDS).map((kind) => this.stage.list(kind, AGENTS)),
+    );
+    const tokens = secrets!.map(({ data }) => Buffer.from(data?.authtoken ?? "", "base64").toString());
+    const issued = ours(account.credentials).map(({ token }) => token);
+    const counts = [secrets!, ...others].map(({ length }) => length);
+    return (
+      differs("agents' Secrets, ConfigMaps and Deployments", counts, Array(3).fill(served.length)) ??
+      differs("the agents' tokens", tokens.sort(), issued.sort())
+    );
+  }
+
+  caughtUp(): void {
+    this.#isDisturbed = false;
+    const world = this.#world();
+    for (const [name, versions] of this.#recent) {
+      versions.clear();
+      versions.set(show(world[name]), world[name]);
+    }
+  }
+
+  #ingresses(): Authored[] {
+    return this.objects.filter(({ ref }) => ref.kind === "Ingress");
+  }
+
+  #world(): World {
+    return Object.fromEntries(
+      this.objects.map(({ ref, exists, settings }) => [ref.name, exists ? settings : undefined]),
+    );
+  }
+
+  #unmarked(): string {
+    const { domains, endpoints, credentials } = this.stage.ngrok.account;
+    return show([...domains, ...endpoints, ...credentials].filter(({ metadata }) => metadata === ""));
+  }
+
+  #reached({ host, path, email }: Visit): string | undefined {
+    const { status, forwardedTo } = this.stage.ngrok.visit(`https://${host}${path}`, { email });
+    return status === 200 ? /\w+-\d+/.exec(forwardedTo ?? "")?.[0] : undefined;
+  }
+
+  #checkAccount(): void {
+    const lost = differs("the user's own resources are", this.#unmarked(), this.#theirs);
+    if (lost) throw new Violation("ownership", lost);
+    let worlds: World[] = [{}];
+    for (const [name, versions] of this.#recent) {
+      worlds = worlds.flatMap((world) => [...versions.values()].map((version) => ({ ...world, [name]: version })));
+    }
+    for (const visit of VISITS) {
+      const reached = this.#reached(visit);
+      if (reached && !worlds.some((world) => destination(world, visit) === reached)) {
+        throw new Violation("served-open", `${show(visit)} reaches ${reached}, which no recent version allows`);
+      }
+    }
+  }
+
+  #checkClaim(object: Authored): Promise<void> {
+    return object.checkClaim("ngrok", ["Ready", "Synced"], ({ metadata, spec }) => {
+      const [{ host, http }] = spec.rules;
+      const [{ path, backend }] = http.paths;
+      const visit = { host, path, email: OWNER };
+      // A module set may have gone since, which closes the path and leaves the generation as it is.
+      const mayBeDenied = [...this.#recent].some(
+        ([name, versions]) => !(name in PATHS) && versions.has(show(undefined)),
+      );
+      const isDenied = mayBeDenied && this.stage.ngrok.visit(`https://${host}${path}`, visit).status === 403;
+      if (this.#isDisturbed || isDenied) return undefined;
+      return differs(`${host}${path} reaches`, this.#reached(visit), `${metadata.name}-${backend.service.port.number}`);
+    });
+  }
+
+  async #byHand(step: HandStep): Promise<void> {
+    const { account } = this.stage.ngrok;
+    const [endpoint, credential] = [account.endpoints, account.credentials].map((list) =>
+      list.findLast(({ metadata }) => metadata !== ""),
+    ) as [any, any];
+    if (step.child === "endpoint") {
+      this.#isDisturbed = true;
+      if (endpoint && step.do === "hand-edit") account.updateEndpoint(endpoint, { [step.field]: step.value });
+      else if (endpoint) account.deleteEndpoint(endpoint);
+    } else if (step.child === "credential") {
+      if (credential) account.deleteCredential(credential);
+    } else {
+      const kind = AGENT_KINDS[step.child as keyof typeof AGENT_KINDS];
+      const [first] = await this.stage.list(kind, AGENTS);
+      if (first) await this.stage.delete(this.stage.ref(kind, first.metadata.name));
+    }
+  }
+}

@@ -1,0 +1,139 @@
+/** Plays one history against all five controllers, and throws at the first invariant that fails. */
+import fc from "fast-check";
+import { sleep } from "../../src/kube/backoff.js";
+import type { Actor } from "./actor.js";
+import { CertsActor, certsActions } from "./certs-actor.js";
+import { ChildrenActor } from "./children-actor.js";
+import { NgrokActor, ngrokActions } from "./ngrok-actor.js";
+import type { Rig } from "./rig.js";
+import { Stage, Violation } from "./stage.js";
+import { type ControllerName, type History, type HistoryOptions, histories, type Step } from "./steps.js";
+import { actionsOn, SUBJECTS } from "./subjects.js";
+
+/** Longer than the operator's longest wait before a retry, which is 30 s. */
+const PATIENCE_MS = Number(process.env.THROUGHLINE_TEST_WAIT_MS ?? 90_000);
+const LULL_MS = 400;
+const QUIET_MS = 1_500;
+
+export function randomHistories(options: HistoryOptions): fc.Arbitrary<History> {
+  const { pulp, cockroach, kuadrant } = SUBJECTS;
+  const actions = { pulp: actionsOn(pulp), cockroach: actionsOn(cockroach), kuadrant: actionsOn(kuadrant) };
+  return histories({ ...actions, ngrok: ngrokActions, "managed-certs": certsActions }, options);
+}
+
+export function castOn(stage: Stage, adopts: boolean): Record<ControllerName, Actor> {
+  return {
+    pulp: new ChildrenActor(stage, SUBJECTS.pulp, adopts),
+    cockroach: new ChildrenActor(stage, SUBJECTS.cockroach, adopts),
+    kuadrant: new ChildrenActor(stage, SUBJECTS.kuadrant, adopts),
+    ngrok: new NgrokActor(stage),
+    "managed-certs": new CertsActor(stage),
+  };
+}
+
+/** Ends the faults, and waits until the world is where the model says that it ends. */
+export async function settle(stage: Stage, actors: readonly Actor[]): Promise<void> {
+  stage.heal();
+  const isQuiet = () => Date.now() - stage.lastWriteAt > LULL_MS;
+  await stage.until(async () => {
+    const { writes } = stage;
+    if (!isQuiet()) return "the operator keeps writing";
+    let difference = stage.deafness();
+    for (const actor of actors) difference ??= await actor.difference();
+    if (difference) return difference;
+    await sleep(LULL_MS);
+    return stage.writes === writes ? stage.deafness() : "the operator keeps writing";
+  }, "convergence");
+  for (const actor of actors) await actor.check();
+  for (const actor of actors) actor.caughtUp();
+  stage.note("settled");
+}
+
+async function pace(stage: Stage, { thenWrites = 0 }: Step, writesBefore: number): Promise<void> {
+  if (thenWrites === 0) return;
+  await stage.until(() => (stage.isRunning ? undefined : "the operator has not started"), "convergence");
+  const startedAt = Date.now();
+  const isLull = () => Date.now() - Math.max(startedAt, stage.lastWriteAt) > LULL_MS;
+  while (stage.writes < writesBefore + thenWrites && !isLull()) await sleep(10);
+}
+
+async function expectQuietRestart(stage: Stage): Promise<void> {
+  await stage.until(() => (Date.now() - stage.lastWriteAt > QUIET_MS ? undefined : "writes do not stop"), "quiet");
+  const [writes, from] = [stage.writes, stage.journal.length];
+  await stage.restartOperator();
+  await stage.until(() => stage.deafness(), "convergence");
+  await sleep(QUIET_MS);
+  if (stage.writes > writes) throw new Violation("quiet", `a restart wrote ${stage.journal.slice(from).join("; ")}`);
+}
+
+export interface Played {
+  failure: Error | undefined;
+  /** The steps and the operator's writes, in order, and then its log. */
+  transcript: string;
+  writes: number;
+}
+
+/** With `only`, the other controllers run and get no objects. */
+export async function play(rig: Rig, history: History, only?: readonly ControllerName[]): Promise<Played> {
+  const stage = await Stage.open(rig, PATIENCE_MS);
+  const cast = castOn(stage, history.adopts);
+  const actors = only ? only.map((name) => cast[name]) : Object.values(cast);
+  stage.afterWrite = async (path) => {
+    for (const actor of actors) await actor.checkWrite(path);
+  };
+  let failure: Error | undefined;
+  try {
+    for (const actor of actors) await actor.prepare();
+    await stage.restartOperator();
+    for (const object of actors.flatMap(({ objects }) => objects)) await object.write();
+    await settle(stage, actors);
+    let current: Actor | undefined;
+    for (const step of history.steps) {
+      const { writes } = stage;
+      stage.note(JSON.stringify(step));
+      if ("on" in step) current = cast[step.on];
+      await ("on" in step ? current?.act(step) : step.do === "settle" ? settle(stage, actors) : stage.inject(step));
+      await pace(stage, step, writes);
+      await Promise.all(actors.map((actor) => actor.check()));
+      if (stage.failure) throw stage.failure;
+    }
+    await settle(stage, actors);
+    await expectQuietRestart(stage);
+    stage.note("the user deletes everything");
+    for (const object of actors.flatMap(({ objects }) => objects).reverse()) await object.delete();
+    await settle(stage, actors);
+  } catch (error) {
+    failure = error as Error;
+    stage.note(`failed: ${failure.message}`);
+  }
+  await stage.close();
+  return { failure, transcript: `${stage.journal.join("\n")}\n\n${stage.logs}`, writes: stage.writes };
+}
+
+export interface Explored extends Played {
+  /** As it was drawn, and the smallest that was seen to fail in the same way. */
+  drawn: History;
+  smallest: History;
+}
+
+/** Plays the history that `seed` draws. If it fails, smaller ones are tried for up to `shrinkMs`. */
+export async function explore(
+  rig: Rig,
+  seed: number,
+  options: HistoryOptions & { shrinkMs: number },
+): Promise<Explored> {
+  let result: Explored | undefined;
+  let deadline = Infinity;
+  const kindOf = ({ failure }: Played) => failure?.message.split(":")[0];
+  const property = fc.asyncProperty(randomHistories(options), async (history) => {
+    if (Date.now() >= deadline) return true;
+    const played = await play(rig, history);
+    if (result && kindOf(played) !== kindOf(result)) return true;
+    if (!result) deadline = Date.now() + options.shrinkMs;
+    result = { ...played, drawn: result?.drawn ?? history, smallest: history };
+    return !played.failure;
+  });
+  const { errorInstance } = await fc.check(property, { seed, numRuns: 1, unbiased: true });
+  if (!result) throw errorInstance;
+  return result;
+}

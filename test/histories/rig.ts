@@ -1,0 +1,65 @@
+/** The control plane that several histories share, and the outages that any of them may bring on it. */
+import type { ControlPlane, ControlPlaneOptions } from "../../src/cluster/types.js";
+import cockroach from "../../src/controllers/cockroach/index.js";
+import kuadrant from "../../src/controllers/kuadrant/index.js";
+import managedCerts from "../../src/controllers/managed-certs/index.js";
+import ngrok from "../../src/controllers/ngrok/index.js";
+import pulp from "../../src/controllers/pulp/index.js";
+import type { KubeApi } from "../../src/kube/api.js";
+import { sleep } from "../../src/kube/backoff.js";
+import { isApiError, TransportError } from "../../src/kube/errors.js";
+import { crdsOf, installObjectsOf } from "../../src/runtime/install.js";
+
+const CONTROLLERS = [pulp, cockroach, kuadrant, ngrok, managedCerts].flat();
+
+export const PLANE_OPTIONS: ControlPlaneOptions = {
+  crds: crdsOf(CONTROLLERS, { external: true }),
+  kubelet: true,
+  audit: false,
+};
+
+export class Rig {
+  /** When the API server last came back. */
+  upSince = 0;
+  #outage: Promise<void> | undefined;
+  readonly #calls = new Set<Promise<unknown>>();
+
+  private constructor(readonly plane: ControlPlane) {}
+
+  static async on(plane: ControlPlane): Promise<Rig> {
+    for (const object of installObjectsOf(CONTROLLERS)) await plane.api.create(object);
+    return new Rig(plane);
+  }
+
+  /** The user's requests wait out an outage, so that the model always knows whether one took effect. */
+  async call<T>(request: (api: KubeApi) => Promise<T>): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      while (this.#outage) await this.#outage;
+      const call = request(this.plane.api);
+      this.#calls.add(call);
+      try {
+        return await call;
+      } catch (error) {
+        // A server that has just started turns requests away for a moment.
+        if (attempt === 40 || !(error instanceof TransportError || isApiError(error, 429, 503))) throw error;
+      } finally {
+        this.#calls.delete(call);
+      }
+      await sleep(250);
+    }
+  }
+
+  async interrupt(how: "freeze" | "kill", ms: number): Promise<void> {
+    const { apiServer } = this.plane;
+    const outage = async () => {
+      await Promise.allSettled(this.#calls);
+      await (how === "kill" ? apiServer.kill() : apiServer.freeze());
+      await sleep(ms);
+      await (how === "kill" ? apiServer.restart() : apiServer.resume());
+      this.upSince = Date.now();
+      this.#outage = undefined;
+    };
+    this.#outage ??= outage();
+    await this.#outage;
+  }
+}

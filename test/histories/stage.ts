@@ -1,0 +1,207 @@
+/** What one history has to itself: a namespace, the two simulators, and an operator behind a fault proxy. */
+import { randomBytes } from "node:crypto";
+import { sleep } from "../../src/kube/backoff.js";
+import type { KubeObject, ObjectRef, TypeMeta } from "../../src/schema/object.js";
+import { type GoogleSimulator, startGoogleSimulator } from "../../src/simulators/google/index.js";
+import { type NgrokSimulator, startNgrokSimulator } from "../../src/simulators/ngrok/index.js";
+import { type FaultProxy, type ProxiedRequest, startFaultProxy } from "../support/fault-proxy.js";
+import { spawnOperator } from "../support/operator.js";
+import type { Rig } from "./rig.js";
+import { CONTROLLER_NAMES, type FaultStep } from "./steps.js";
+
+export type Invariant = "ownership" | "https-gap" | "served-open" | "false-ready" | "convergence" | "quiet" | "crash";
+
+export class Violation extends Error {
+  constructor(
+    readonly invariant: Invariant,
+    message: string,
+  ) {
+    super(`${invariant}: ${message}`);
+  }
+}
+
+const WATCHED = {
+  all: /./,
+  parents: /\/(pulps|crdbclusters|kuadrants|managedcertificates|ingresses)$/,
+  references: /\/(configmaps|ngrokmodulesets|secrets)$/,
+};
+
+const isEvent = ({ path }: ProxiedRequest) => path.includes("/events");
+const watchKey = ({ path, query, headers }: ProxiedRequest) =>
+  `${path} ${query.get("labelSelector")} ${headers.accept}`;
+
+export class Stage {
+  /** The operator's writes, in the cluster and outside it, and the steps between them. */
+  readonly journal: string[] = [];
+  /** Events are not counted. */
+  writes = 0;
+  lastWriteAt = 0;
+  /** Runs after each write has taken effect, while the operator waits for the reply. */
+  afterWrite: (path: string) => Promise<void> = async () => {};
+  /** The first violation that was found between steps. */
+  failure: unknown;
+  #operator: ReturnType<typeof spawnOperator> | undefined;
+  #firstRequest = 0;
+  #writesUntilKill = Infinity;
+  #earlierLogs = "";
+  #turn: Promise<void> = Promise.resolve();
+  #isOver = false;
+
+  private constructor(
+    readonly rig: Rig,
+    readonly namespace: string,
+    readonly proxy: FaultProxy,
+    readonly ngrok: NgrokSimulator,
+    readonly google: GoogleSimulator,
+    private readonly patienceMs: number,
+  ) {
+    for (const service of [ngrok, google]) {
+      service.afterWrite(({ method, url, reply }) => this.#wrote(method, url.pathname, reply?.status));
+    }
+    this.heal();
+  }
+
+  static async open(rig: Rig, patienceMs: number): Promise<Stage> {
+    const namespace = `history-${randomBytes(4).toString("hex")}`;
+    await rig.call((api) => api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }));
+    const pace = { provisionMs: 200, propagationMs: 100, syncMs: 50, operationMs: 20 };
+    const google = await rig.call((api) => startGoogleSimulator({ api, namespace, ...pace }));
+    const ngrok = await startNgrokSimulator({ rateLimit: false });
+    return new Stage(rig, namespace, await startFaultProxy(rig.plane.connection), ngrok, google, patienceMs);
+  }
+
+  get logs(): string {
+    return this.#earlierLogs + (this.#operator?.output() ?? "");
+  }
+
+  note(line: string): void {
+    this.journal.push(`${new Date().toISOString().slice(11, 23)} ${line}`);
+  }
+
+  ref({ apiVersion, kind }: TypeMeta, name: string): ObjectRef {
+    return { apiVersion, kind, name, namespace: this.namespace };
+  }
+
+  get(ref: ObjectRef): Promise<any> {
+    return this.rig.call((api) => api.get(ref));
+  }
+
+  list(type: TypeMeta, labelSelector?: string): Promise<any[]> {
+    return this.rig.call((api) => api.list(type, { namespace: this.namespace, labelSelector }));
+  }
+
+  create(object: KubeObject): Promise<KubeObject> {
+    const metadata = { ...object.metadata, namespace: this.namespace };
+    return this.rig.call((api) => api.create({ ...object, metadata }, { fieldManager: "user" }));
+  }
+
+  patch(ref: ObjectRef, patch: object, subresource?: string): Promise<any> {
+    return this.rig.call((api) => api.patch(ref, patch, { fieldManager: "user", subresource }));
+  }
+
+  async delete(ref: ObjectRef): Promise<void> {
+    await this.rig.call((api) => api.delete(ref));
+  }
+
+  /** Waits until `obstacle` names nothing. An outage of the API server starts the clock again. */
+  async until(obstacle: () => Promise<string | undefined> | string | undefined, invariant: Invariant): Promise<void> {
+    for (const startedAt = Date.now(); ; await sleep(250)) {
+      const found = await obstacle();
+      if (this.failure) throw this.failure;
+      if (!found) return;
+      if (Date.now() - Math.max(startedAt, this.rig.upSince) > this.patienceMs) throw new Violation(invariant, found);
+    }
+  }
+
+  /** SIGKILL if it runs, and then a new process. */
+  restartOperator(): Promise<void> {
+    this.#turn = this.#turn.then(async () => {
+      await this.#kill();
+      if (this.#isOver) return;
+      this.note("operator starts");
+      this.#firstRequest = this.proxy.requests.length;
+      const args = [...CONTROLLER_NAMES, "--namespace", this.namespace, "--poll-interval", "400ms"];
+      const env = { ...this.ngrok.env, ...this.google.env, KUBECONFIG: this.proxy.kubeconfig };
+      const operator = spawnOperator(this.rig.plane, [...args, "--zap-log-level", "debug"], env);
+      this.#operator = operator;
+      void operator.exited.then(() => {
+        if (this.#operator === operator) this.failure ??= new Violation("crash", operator.output().slice(-2000));
+      });
+    });
+    return this.#turn;
+  }
+
+  get isRunning(): boolean {
+    return this.#operator?.output().includes('"msg":"Running"') ?? false;
+  }
+
+  /** Why the operator may not have heard of everything yet. */
+  deafness(): string | undefined {
+    if (!this.isRunning) return "the operator has not started";
+    const open = new Set(this.proxy.openWatches().map(watchKey));
+    const closed = this.proxy.requests
+      .slice(this.#firstRequest)
+      .find((request) => request.type === "watch" && request.status === 200 && !open.has(watchKey(request)));
+    return closed && `the operator no longer watches ${closed.path}`;
+  }
+
+  async inject(step: FaultStep): Promise<void> {
+    const { proxy } = this;
+    if (step.do === "kill-operator") {
+      if (step.afterWrites === 0) await this.restartOperator();
+      else this.#writesUntilKill = step.afterWrites;
+    } else if (step.do === "end-watches") proxy.endWatches(step.how);
+    else if (step.do === "delay-events") {
+      const { of, ms } = step;
+      const on = ({ path, query }: ProxiedRequest) =>
+        of === "all" || (query.has("labelSelector") ? of === "children" : of !== "children" && WATCHED[of].test(path));
+      proxy.inject({ on, fault: { delayEventsMs: ms } });
+      // A rule takes hold of a watch as it opens.
+      proxy.endWatches("close", on);
+    } else if (step.do === "fail-api") {
+      const { requests, reply, times } = step;
+      const on = (request: ProxiedRequest) =>
+        request.type === (requests === "reads" ? "read" : "write") &&
+        !(requests === "child-writes" && (isEvent(request) || request.path.endsWith("/status")));
+      proxy.inject({ on, times, fault: typeof reply === "number" ? { status: reply, retryAfterSeconds: 1 } : reply });
+    } else if (step.do === "fail-outside") {
+      const { requests: on, reply, times } = step;
+      const fault = typeof reply === "number" ? { status: reply, headers: { "retry-after": "1" } } : reply;
+      for (const service of [this.ngrok, this.google]) service.inject({ on, times, fault });
+    } else await this.rig.interrupt(step.do === "kill-server" ? "kill" : "freeze", step.ms);
+  }
+
+  heal(): void {
+    this.#writesUntilKill = Infinity;
+    for (const part of [this.proxy, this.ngrok, this.google]) part.heal();
+    this.proxy.afterWrite = (request) => {
+      const { method, path, status, fault } = request;
+      return isEvent(request) ? undefined : this.#wrote(method, path, `${status} ${fault ?? ""}`);
+    };
+  }
+
+  async close(): Promise<void> {
+    this.#isOver = true;
+    await this.restartOperator();
+    await Promise.all([this.proxy, this.ngrok, this.google].map((part) => part.stop()));
+  }
+
+  async #kill(): Promise<void> {
+    const operator = this.#operator;
+    this.#operator = undefined;
+    await operator?.kill("SIGKILL");
+    this.#earlierLogs += operator?.output() ?? "";
+  }
+
+  async #wrote(method: string, path: string, outcome: unknown): Promise<"drop" | undefined> {
+    this.writes++;
+    this.lastWriteAt = Date.now();
+    this.note(`  ${method} ${path.replace(/.*\/namespaces\/[^/]+/, "")} ${outcome}`);
+    const isFatal = --this.#writesUntilKill === 0;
+    if (isFatal) await this.restartOperator();
+    await this.afterWrite(path).catch((error: unknown) => {
+      this.failure ??= error;
+    });
+    return isFatal ? "drop" : undefined;
+  }
+}

@@ -1,0 +1,114 @@
+/** What a history is made of. Steps are plain JSON, so that a failure can be saved and played again. */
+import fc from "fast-check";
+
+export const CONTROLLER_NAMES = ["pulp", "cockroach", "kuadrant", "ngrok", "managed-certs"] as const;
+export type ControllerName = (typeof CONTROLLER_NAMES)[number];
+
+/** On a parent or a referenced object. A value of `null` removes the field. An edit to a deleted object creates it. */
+export type AuthorStep =
+  { do: "set"; object: string; field: string; value: unknown } | { do: "undo" | "delete" | "recreate"; object: string };
+
+/** Behind the operator's back. */
+export type HandStep =
+  { do: "hand-edit"; child: string; field: string; value: unknown } | { do: "hand-delete"; child: string };
+
+export type Action = AuthorStep | HandStep;
+
+type Reply = 409 | 429 | 500 | "lose-reply" | "lose-request";
+
+/** Most are armed by their step and strike during later ones. */
+export type FaultStep =
+  | { do: "kill-operator"; afterWrites: number }
+  | { do: "freeze-server" | "kill-server"; ms: number }
+  | { do: "end-watches"; how: "expire" | "cut" }
+  | { do: "delay-events"; of: "all" | "children" | "parents" | "references"; ms: number }
+  | { do: "fail-api"; requests: "reads" | "writes" | "child-writes"; reply: Reply; times: number }
+  | { do: "fail-outside"; requests: "read" | "write"; reply: Exclude<Reply, 409>; times: number };
+
+export type Step = (FaultStep | { do: "settle" } | (Action & { on: ControllerName })) & {
+  /** The next step waits for this many writes by the operator, or for a moment without any. */
+  thenWrites?: number;
+};
+
+export interface History {
+  /** Whether an Authorino and a Limitador are there before their Kuadrant. */
+  adopts: boolean;
+  steps: Step[];
+}
+
+const one = fc.constantFrom;
+
+/** `choices` has the values that each field may take. */
+export function fieldValues(choices: Record<string, readonly unknown[]>) {
+  return fc.oneof(
+    ...Object.entries(choices).map(([field, values]) => fc.record({ field: one(field), value: one(...values) })),
+  );
+}
+
+export function authorSteps(object: string, choices: Record<string, readonly unknown[]>): fc.Arbitrary<Action> {
+  return fc.oneof(
+    { weight: 9, arbitrary: fieldValues(choices).map((edit): Action => ({ do: "set", object, ...edit })) },
+    { weight: 3, arbitrary: one<Action>({ do: "undo", object }) },
+    { weight: 2, arbitrary: one<Action>({ do: "recreate", object }, { do: "delete", object }) },
+  );
+}
+
+export function handSteps(child: string, choices: Record<string, readonly unknown[]>): fc.Arbitrary<Action> {
+  return fc.oneof(
+    { weight: 6, arbitrary: fieldValues(choices).map((edit): Action => ({ do: "hand-edit", child, ...edit })) },
+    { weight: 1, arbitrary: one<Action>({ do: "hand-delete", child }) },
+  );
+}
+
+function faults(killsServer: boolean): fc.Arbitrary<FaultStep> {
+  const times = fc.integer({ min: 1, max: 3 });
+  const of = <T extends FaultStep>(weight: number, model: { [K in keyof T]: fc.Arbitrary<T[K]> }) => ({
+    weight,
+    arbitrary: fc.record(model) as fc.Arbitrary<FaultStep>,
+  });
+  return fc.oneof(
+    of(30, { do: one("kill-operator"), afterWrites: fc.nat(4) }),
+    of(20, { do: one("end-watches"), how: one("expire", "cut") }),
+    of(40, { do: one("delay-events"), of: one("children", "parents", "references", "all"), ms: one(300, 2000) }),
+    of(30, { do: one("fail-api"), requests: one("child-writes", "writes"), reply: one("lose-reply"), times }),
+    of(30, {
+      do: one("fail-api"),
+      requests: one("child-writes", "writes"),
+      reply: one(409, 429, 500, "lose-request"),
+      times,
+    }),
+    of(10, { do: one("fail-api"), requests: one("reads"), reply: one(429, 500, "lose-request"), times }),
+    of(40, {
+      do: one("fail-outside"),
+      requests: one("write", "read"),
+      reply: one("lose-reply", 500, 429, "lose-request"),
+      times,
+    }),
+    of(4, { do: one("freeze-server"), ms: one(500, 3000) }),
+    // Every history that is running feels it, and a restart takes seconds.
+    of(killsServer ? 1 : 0, { do: one("kill-server"), ms: one(0, 1000) }),
+  );
+}
+
+export interface HistoryOptions {
+  /** The most runs of steps in a history. Each run stays with one controller, so that its steps meet. */
+  episodes: number;
+  killsServer: boolean;
+}
+
+export function histories(
+  actions: Record<ControllerName, fc.Arbitrary<Action>>,
+  { episodes, killsServer }: HistoryOptions,
+): fc.Arbitrary<History> {
+  const episodeOn = (on: ControllerName) => {
+    const step = fc.oneof(
+      { weight: 14, arbitrary: actions[on].map((action): Step => ({ on, ...action })) },
+      { weight: 5, arbitrary: faults(killsServer) },
+      { weight: 1, arbitrary: one<Step>({ do: "settle" }) },
+    );
+    const paced = fc.tuple(step, one(0, 1, 2, 9)).map(([chosen, thenWrites]): Step => ({ ...chosen, thenWrites }));
+    return fc.array(paced, { maxLength: 20, size: "max" });
+  };
+  const steps = fc.array(fc.oneof(...CONTROLLER_NAMES.map(episodeOn)), { maxLength: episodes, size: "max" });
+  return fc.record({ adopts: fc.boolean(), steps: steps.map((runs) => runs.flat()) }, { noNullPrototype: true });
+}
