@@ -2,6 +2,7 @@ import { allHold, explainFile, explainObject, explainOffline } from "../explain/
 import { explainJson, explainText } from "../explain/explain-text.js";
 import type { Explanation } from "../explain/explanation.js";
 import { mermaidOf } from "../explain/mermaid.js";
+import type { SessionOptions } from "../explain/session.js";
 import type { Connection } from "../kube/api.js";
 import { ConfigError } from "../kube/errors.js";
 import { loadConnection } from "../kube/kubeconfig.js";
@@ -19,19 +20,21 @@ export interface ExplainFlags extends PreviewFlags {
 }
 
 /** As for kubectl: the kind, its plural or a short name, in any case, with its group or without. */
-function isCalled({ apiVersion, kind, plural, schema }: Kind, word: string): boolean {
-  const names = [kind.toLowerCase(), plural, ...(schema?.shortNames ?? [])];
-  return names.some((name) => [name, `${name}.${groupOf(apiVersion)}`].includes(word.toLowerCase()));
+async function kindCalled(word: string, { api, controllers }: SessionOptions): Promise<Kind> {
+  for (const { for: kind } of controllers) {
+    const { shortNames } = kind.schema ?? (await api.resolve(kind));
+    const names = [kind.kind.toLowerCase(), kind.plural, ...shortNames];
+    if (names.some((name) => [name, `${name}.${groupOf(kind.apiVersion)}`].includes(word.toLowerCase()))) return kind;
+  }
+  const kinds = new Set(controllers.map((controller) => controller.for.kind));
+  throw new UsageError(`This controller is for ${[...kinds].join(" and ")}, not for ${JSON.stringify(word)}.`);
 }
 
 async function explainTarget(all: readonly Controller[], target: string, flags: ExplainFlags): Promise<Explanation[]> {
   const [, word = "", name] = /^([^/]+)\/([^/]+)$/.exec(target) ?? [];
-  const kinds = [...new Set(all.map((controller) => controller.for.kind))];
-  if (!name) throw new UsageError(`Name the object as KIND/NAME, such as ${kinds[0]?.toLowerCase()}/web.`);
-  const kind = all.find((controller) => isCalled(controller.for, word))?.for;
-  if (!kind) throw new UsageError(`This controller is for ${kinds.join(" and ")}, not for ${JSON.stringify(word)}.`);
-  return withCluster(all, await loadConnection(flags), flags, (options) =>
-    explainObject(options, kind, name, options.namespace),
+  if (!name) throw new UsageError(`Name the object as KIND/NAME, such as ${all[0]?.for.kind.toLowerCase()}/web.`);
+  return withCluster(all, await loadConnection(flags), flags, async (options) =>
+    explainObject(options, await kindCalled(word, options), name, options.namespace),
   );
 }
 

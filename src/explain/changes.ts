@@ -38,7 +38,7 @@ export interface Change {
 function fieldsOf(masks: Masks, ref: ObjectRef, before: unknown, after: unknown, shape: Shape): FieldChange[] {
   const isOutside = ref.apiVersion === OUTSIDE;
   const content = (value: unknown) => (isOutside ? value : contentOf(value as KubeObject | undefined)) ?? {};
-  return differences(content(before), content(after), shape, true).map((difference) => {
+  return differences(content(before), content(after), { shape, toLeaves: true, aligned: true }).map((difference) => {
     const { masked, ...shown } = masks.difference(ref, difference, isOutside ? undefined : (before as KubeObject));
     return masked ? { ...shown, masked } : shown;
   });
@@ -112,10 +112,19 @@ function remarkOn(step: Step, declared: Declared | undefined): string | undefine
   return remarks.filter(Boolean).join(" ") || undefined;
 }
 
+/** It goes by the id that it was declared under, like any other change, and not by the service's own. */
+function deletedOutside({ sources }: Pass, ref: ObjectRef, masks: Masks): Pick<Change, "object" | "message"> {
+  const mark = sources.inventories.find(({ kind }) => kind.kind === ref.kind)?.withId(ref.name)?.mark;
+  const object = masks.ref({ ...ref, name: mark?.id ?? ref.name });
+  return { object, message: masks.text(`The service knows it as ${ref.name}.`) };
+}
+
 export function changesOfPass(pass: Pass, masks: Masks): Change[] {
   const by = { controller: pass.controller.name, parents: pass.parents.map(refOf) };
   return netSteps(pass.steps).flatMap((step): Change[] => {
     const { action, ref, before, refused } = step;
+    if (action === "delete" && ref.apiVersion === OUTSIDE)
+      return [{ action, ...deletedOutside(pass, ref, masks), ...by, fields: [] }];
     const declared = declarationOf(pass, step);
     const sent =
       declared?.type === "child" && !before ? [declared.body, declared.defaults, { metadata: {} }] : undefined;

@@ -1,4 +1,5 @@
 /** Where two objects differ, by paths that stay the same when a keyed list is reordered. */
+import { diffArrays } from "diff";
 import { itemId, itemKey } from "../plan/field-record.js";
 import { isReservedKey } from "../plan/marks.js";
 import { equal, isObject, type JsonObject, own, parseJson } from "../schema/json.js";
@@ -41,38 +42,56 @@ const isKeyed = (list: readonly unknown[], shape: Shape) =>
 const innerShape = (shape: Shape, segment: Segment) =>
   (typeof segment === "string" ? fieldShape(shape, segment) : shape.item) ?? ANY;
 
-/** The parts of two lists or two objects, paired; `undefined` for anything else. */
-function pairs(a: unknown, b: unknown, shape: Shape): [Segment, unknown, unknown][] | undefined {
+export interface DiffOptions {
+  shape?: Shape | undefined;
+  /** Lists what is on one side only value by value, and not whole. */
+  toLeaves?: boolean;
+  /** Leaves out the items of a list without keys that have only moved. */
+  aligned?: boolean;
+}
+
+type Pair = [segment: Segment, before: unknown, after: unknown];
+
+const byPosition = (a: readonly unknown[], b: readonly unknown[]) =>
+  (a.length > b.length ? a : b).map((_, i): Pair => [i, a[i], b[i]]);
+
+/** Each value keeps its own position in the path, since masks go by that. */
+function withoutMoved(a: unknown[], b: unknown[]): Pair[] {
+  const [left, right]: [unknown[], unknown[]] = [[], []];
+  const runs = diffArrays(a, b, { comparator: equal, maxEditLength: 200 });
+  if (!runs) return byPosition(a, b);
+  for (const { added, removed, value } of runs) {
+    if (!added) left.push(...value.map((item) => (removed ? item : undefined)));
+    if (!removed) right.push(...value.map((item) => (added ? item : undefined)));
+  }
+  return byPosition(left, right);
+}
+
+/** The parts of two lists or two objects, paired. Anything else has none. */
+function pairs(a: unknown, b: unknown, shape: Shape, aligned: boolean): Pair[] {
   if (isObject(a) && isObject(b)) return Object.keys({ ...a, ...b }).map((key) => [key, own(a, key), own(b, key)]);
-  if (!Array.isArray(a) || !Array.isArray(b)) return undefined;
-  if (!isKeyed(a, shape) || !isKeyed(b, shape)) return (a.length > b.length ? a : b).map((_, i) => [i, a[i], b[i]]);
-  const [left, right] = [a, b].map((list) => new Map(list.map((item) => [itemId(item, shape), item])));
-  return [...new Map([...(left ?? []), ...(right ?? [])])].map(([id, item]) => [
-    itemKey(item, shape),
-    left?.get(id),
-    right?.get(id),
-  ]);
+  if (!Array.isArray(a) || !Array.isArray(b)) return [];
+  if (!isKeyed(a, shape) || !isKeyed(b, shape)) return aligned ? withoutMoved(a, b) : byPosition(a, b);
+  const byId = (list: unknown[]) => new Map(list.map((item) => [itemId(item, shape), item]));
+  const [left, right] = [byId(a), byId(b)];
+  return [...new Map([...left, ...right])].map(([id, item]) => [itemKey(item, shape), left.get(id), right.get(id)]);
 }
 
 const emptyLike = (value: unknown) => (Array.isArray(value) ? [] : isObject(value) ? {} : undefined);
 
-/** With `toLeaves`, what is on one side only is listed value by value, and otherwise whole. */
-export function differences(
-  before: unknown,
-  after: unknown,
-  shape = ANY,
-  toLeaves = false,
-  path: Path = [],
-): Difference[] {
+export function differences(before: unknown, after: unknown, options: DiffOptions = {}, path: Path = []): Difference[] {
   if (equal(before, after)) return [];
+  const { shape = ANY, toLeaves = false, aligned = false } = options;
   const [a, b] = [opened(before), opened(after)];
-  const parts = toLeaves ? pairs(a ?? emptyLike(b), b ?? emptyLike(a), shape) : pairs(a, b, shape);
-  const inner = (parts ?? []).flatMap(([segment, x, y]) =>
-    differences(x, y, innerShape(shape, segment), toLeaves, [...path, segment]),
+  const fill = (value: unknown, other: unknown) => (toLeaves && value === undefined ? emptyLike(other) : value);
+  const inner = pairs(fill(a, b), fill(b, a), shape, aligned).flatMap(([segment, x, y]) =>
+    differences(x, y, { ...options, shape: innerShape(shape, segment) }, [...path, segment]),
   );
   if (inner.length > 0) return inner;
-  // Nothing inside differs: a keyed list was reordered, a JSON text was reformatted, or this is one value.
-  return Array.isArray(before) && Array.isArray(after) ? [] : [{ path, before, after }];
+  if (!Array.isArray(before) || !Array.isArray(after)) return [{ path, before, after }];
+  // A keyed list was reordered, which matters for `env`.
+  const keysOf = (list: unknown[]) => list.map((item) => Object.values(itemKey(item, shape)).join("/"));
+  return [{ path, before: keysOf(before), after: keysOf(after) }];
 }
 
 /** A path of plain list positions in `root`, as `differences` would write it. */

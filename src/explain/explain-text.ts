@@ -49,7 +49,9 @@ function remarksOn(feed: Feed): string[] {
     feed.actual !== undefined && feed.value !== undefined && `should be ${short(feed.value)}`,
     feed.heldBy !== undefined && `changed by ${printable(feed.heldBy)}`,
   ].filter(Boolean);
-  return [facts.join(", "), printable(feed.why ?? "")].filter(Boolean);
+  // A long reason is whole under Problems.
+  const why = (feed.why ?? "").length > 100 ? feed.why?.replace(/(?<=\.) [A-Z].*/s, "") : feed.why;
+  return [facts.join(", "), printable(why ?? "")].filter(Boolean);
 }
 
 function rowsOf(home: ObjectRef, field: FieldReport, colors: Colors): Row[] {
@@ -114,7 +116,7 @@ function tableOf(explanation: Explanation, colors: Colors): string[] {
   const linesOf = ({ field, feeds, paint = String, holds, remarks = [] }: Row) => {
     const mark = typeof holds !== "boolean" ? BLANK : holds ? colors.green("yes  ") : colors.red(colors.bold("NO   "));
     // A child that is missing would say so for each of its fields.
-    const fresh = remarks.filter((remark, i) => i < remarks.length - 1 || remark !== lastWhy);
+    const fresh = remarks.filter((remark) => remarks.length > 1 || remark !== lastWhy);
     lastWhy = remarks.at(-1) ?? lastWhy;
     return [
       ...(field.length > width ? [`  ${field}`] : []),

@@ -171,7 +171,7 @@ class Examiner {
       effect,
       feeds: lineage.fed.map((fed) => this.#feedOf(fed)),
       status: lineage.status.map((inner) => masks.path(["status", ...inner])),
-      selects: lineage.selects,
+      selects: lineage.selects.map((ref) => masks.ref(ref)),
     };
   }
 
@@ -196,7 +196,7 @@ class Examiner {
         reports.set(objectKey(object), { object, exists: true, fields, ...(untried > 0 && { untried }) });
       }
     }
-    return [...reports.values()];
+    return [...reports.values()].map((report) => ({ ...report, object: this.masks.ref(report.object) }));
   }
 }
 

@@ -31,7 +31,7 @@ export interface Lineage {
 
 const NO_LINEAGE: Lineage = { fed: [], status: [], selects: [], steers: false };
 
-function readsOf(rendering: Rendering): ObjectRef[] {
+export function readsOf(rendering: Rendering): ObjectRef[] {
   return rendering.inputs.flatMap(({ kind: { apiVersion, kind }, namespace, name, objects }) =>
     name === undefined ? objects.map(refOf) : [{ apiVersion, kind, namespace, name }],
   );
@@ -75,7 +75,7 @@ export class Tracer {
   #fedBy(other: Pick<Rendering, "declared">): Fed[] {
     const others = new Map(other.declared.map((declared) => [declared.key, declared]));
     const fed = this.base.declared.flatMap((declared) =>
-      mainOf(differences(declared.body, others.get(declared.key)?.body)).map(({ path, before }) => ({
+      mainOf(differences(declared.body, others.get(declared.key)?.body, { aligned: true })).map(({ path, before }) => ({
         declared,
         path: keyedPath(declared.body, path, this.scene.shapeOf(declared)),
         value: before,

@@ -8,13 +8,13 @@ import type { Controller } from "../render/controller.js";
 import { foldStringData } from "../render/declare.js";
 import { GENERATED_ID } from "../render/generate.js";
 import type { Declared, Rendering } from "../render/rendering.js";
-import { settingsOf } from "../runtime/install.js";
+import { kindsOf, settingsOf } from "../runtime/install.js";
 import { OUTSIDE } from "../runtime/pass.js";
 import { clone, equal, isObject, parseJson, stringifyJson } from "../schema/json.js";
-import { type KubeObject, type ObjectRef, objectKey } from "../schema/object.js";
+import { type KubeObject, type ObjectRef, objectKey, typeKey } from "../schema/object.js";
 import { leavesOf, type Path } from "../schema/path.js";
-import { kindsOf } from "../testing/offline.js";
 import { type Difference, differences, pathsOverlap } from "./diff.js";
+import { readsOf } from "./lineage.js";
 import { refOfDeclared, type Scene } from "./scene.js";
 
 const SECRET_FIELDS: Path[] = [["data"], ["stringData"]];
@@ -55,7 +55,7 @@ function withOtherData(secret: KubeObject): KubeObject {
 }
 
 /** Renders with other values in every Secret that is read, generated or looked at as a child. */
-function renderWithOtherSecrets(scene: Scene, rendering: Rendering): Promise<Rendering | undefined> | undefined {
+async function renderWithOtherSecrets(scene: Scene, rendering: Rendering): Promise<Rendering | undefined> {
   const read = [...scene.members, ...rendering.inputs.flatMap(({ objects }) => objects)].filter(isSecret);
   const own = rendering.declared.flatMap((declared): KubeObject[] => {
     if (declared.type !== "child" || !isSecret(declared.kind)) return [];
@@ -64,13 +64,19 @@ function renderWithOtherSecrets(scene: Scene, rendering: Rendering): Promise<Ren
     if (declared.options.id !== GENERATED_ID) return stored && declared.wasObserved ? [stored] : [];
     return [{ ...type, metadata: { name, ...(namespace && { namespace }) }, ...stored, data: declared.body.data }];
   });
-  return read.length + own.length > 0 ? scene.rerender(read.map(withOtherData), own.map(withOtherData)) : undefined;
+  return read.length + own.length > 0 ? scene.rerender(read.map(withOtherData), own.map(withOtherData)) : rendering;
 }
 
 const valuesOf = (declared: Declared | undefined) => [
   declared?.body,
   declared?.type === "child" ? declared.defaults : undefined,
 ];
+
+const namesIn = (rendering: Rendering) => [...rendering.declared.map(refOfDeclared), ...readsOf(rendering)];
+
+function addPaths(byObject: Map<string, Path[]>, key: string, found: readonly Difference[]): void {
+  byObject.set(key, [...(byObject.get(key) ?? []), ...found.map(({ path }) => path)]);
+}
 
 export class Masks {
   readonly #concealers = new Set<Concealer>();
@@ -106,33 +112,34 @@ export class Masks {
     const { rendering, secrets } = scene;
     this.addSecrets(secrets);
     if (!rendering) return;
-    const probe = renderWithOtherSecrets(scene, rendering);
+    const other = await renderWithOtherSecrets(scene, rendering);
+    if (other) this.#learnNames(namesIn(rendering), namesIn(other));
     // If render refuses the other values, there is no telling what follows them, and everything is masked.
-    const others = probe ? ((await probe)?.declared ?? []) : rendering.declared;
-    const byKey = new Map(others.map((declared) => [declared.key, declared]));
+    const others = new Map(other?.declared.map((declared) => [declared.key, declared]));
     for (const declared of rendering.declared) {
-      const [shape, standing, other] = [scene.shapeOf(declared), scene.standingOf(declared), byKey.get(declared.key)];
-      const found = valuesOf(declared).flatMap((value, layer) => [
-        ...differences(value, valuesOf(other)[layer], shape),
-        ...differences(value, secrets.value(value), shape),
+      const [shape, standing] = [scene.shapeOf(declared), scene.standingOf(declared)];
+      const fed = valuesOf(declared).flatMap((value, layer) => [
+        ...differences(value, valuesOf(others.get(declared.key))[layer], { shape }),
+        ...differences(value, secrets.value(value), { shape }),
       ]);
-      const isRenamed =
-        !other &&
-        others.some(
-          ({ key, kind }) => kind === declared.kind && !rendering.declared.some((known) => known.key === key),
-        );
-      for (const ref of [refOfDeclared(declared), ...(standing ? [standing.ref] : [])]) {
-        const key = objectKey(ref);
-        this.#fed.set(key, [...(this.#fed.get(key) ?? []), ...found.map(({ path }) => path)]);
-        if (isRenamed) this.#secretNames.add(key);
-        if (isRenamed) this.#derived.add(ref.name);
-        const unaccounted = standing?.gaps.filter(({ manager }) => !manager).map(({ path }) => path);
-        if (isStored && unaccounted)
-          this.#unaccounted.set(key, [...(this.#unaccounted.get(key) ?? []), ...unaccounted]);
+      const unaccounted = standing?.gaps.filter(({ manager }) => !manager);
+      for (const key of new Set([refOfDeclared(declared), ...(standing ? [standing.ref] : [])].map(objectKey))) {
+        addPaths(this.#fed, key, fed);
+        if (isStored && unaccounted) addPaths(this.#unaccounted, key, unaccounted);
       }
-      for (const { value } of found.flatMap(({ path, before }) => (path.length > 0 ? leavesOf(before) : []))) {
+      for (const { value } of fed.flatMap(({ path, before }) => (path.length > 0 ? leavesOf(before) : []))) {
         if (typeof value === "string" || typeof value === "number") this.#derived.add(String(value));
       }
+    }
+  }
+
+  /** A name is made from a secret if, with other secrets, an object of the same kind takes its place. */
+  #learnNames(names: readonly ObjectRef[], others: readonly ObjectRef[]): void {
+    const [known, kept] = [new Set(names.map(objectKey)), new Set(others.map(objectKey))];
+    const renamed = new Set(others.filter((ref) => !known.has(objectKey(ref))).map(typeKey));
+    for (const ref of names.filter((name) => !kept.has(objectKey(name)) && renamed.has(typeKey(name)))) {
+      this.#secretNames.add(objectKey(ref));
+      this.#derived.add(ref.name);
     }
   }
 

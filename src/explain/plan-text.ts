@@ -1,7 +1,7 @@
 /** A plan as a diff for the terminal, and as JSON. */
 import { diffLines } from "diff";
 import { ROLL_ANNOTATION } from "../render/roll.js";
-import { equal } from "../schema/json.js";
+import { equal, isObject } from "../schema/json.js";
 import { formatPath } from "../schema/path.js";
 import type { Change, FieldChange } from "./changes.js";
 import type { Forecast, Plan } from "./plan.js";
@@ -44,8 +44,8 @@ function textLines(before: string, after: string, indent: string): Line[] {
 
 function leafLines({ path, before, after, masked }: FieldChange, depth: number, indent: string): Line[] {
   const label = indent + pathText(path.slice(depth));
-  if (path.at(-1) === ROLL_ANNOTATION && before !== undefined && after !== undefined) {
-    return [["~", `${label}: (changes, so the pods roll)`]];
+  if (path.at(-1) === ROLL_ANNOTATION && after !== undefined) {
+    return [before === undefined ? ["+", `${label}: (a digest)`] : ["~", `${label}: (changes, so the pods roll)`]];
   }
   if (masked && equal(before, after)) return [["~", `${label}: ${valueText(after)} (changes)`]];
   const [oldText, newText] = [before ?? "", after ?? ""];
@@ -56,6 +56,25 @@ function leafLines({ path, before, after, masked }: FieldChange, depth: number, 
   const side = (sign: Line[0], value: unknown): Line[] =>
     value === undefined ? [] : [[sign, `${label}: ${valueText(value)}`]];
   return [...side("-", before), ...side("+", after)];
+}
+
+/** `[name=web]` says what `name: web` below it would, unless the item has nothing else. */
+function withoutItemKeys(fields: readonly FieldChange[]): FieldChange[] {
+  const isKey = ({ path }: FieldChange) =>
+    isObject(path.at(-2)) && Object.hasOwn(path.at(-2) as object, String(path.at(-1)));
+  const above = ({ path }: FieldChange) => path.map((_, length) => formatPath(path.slice(0, length)));
+  const items = new Set(fields.filter((field) => !isKey(field)).flatMap(above));
+  return fields.filter((field) => !isKey(field) || !items.has(formatPath(field.path.slice(0, -1))));
+}
+
+/** The first items of a list, where they are short plain values that are all added or all removed, to be written on one line. */
+function asOneList(group: readonly FieldChange[], depth: number): FieldChange | undefined {
+  if (!group.every(({ path }, i) => path.length === depth + 1 && path[depth] === i)) return undefined;
+  const [before, after] = [group.map((field) => field.before), group.map((field) => field.after)];
+  const path = group[0]?.path.slice(0, depth) ?? [];
+  const isEmpty = (side: unknown[]) => side.every((value) => value === undefined);
+  const list = isEmpty(before) ? { path, after } : isEmpty(after) ? { path, before } : undefined;
+  return list && valueText(list.after ?? list.before).length <= 90 ? list : undefined;
 }
 
 /** Nests the fields as YAML would, with a run of single keys on one line. */
@@ -72,6 +91,8 @@ function fieldLines(fields: readonly FieldChange[], depth = 0, indent = ""): Lin
     if (group.length === 1 || group.some((field) => field.path.length <= shared)) {
       return group.flatMap((field) => leafLines(field, depth, indent));
     }
+    const list = asOneList(group, shared);
+    if (list) return leafLines(list, depth, indent);
     const inner = fieldLines(group, shared, `${indent}  `);
     return [[" ", `${indent}${pathText(path.slice(depth, shared))}:`], ...inner];
   });
@@ -85,7 +106,7 @@ function changeLines({ action, object, fields, refused, message, source }: Chang
   const paint = { "+": colors.green, "-": colors.red, "~": colors.yellow, " ": String };
   return [
     `  ${title}${source ? colors.dim(`  ${printable(source)}`) : ""}`,
-    ...fieldLines(fields).map(([mark, text]) => `    ${paint[mark](`${mark} ${text}`)}`),
+    ...fieldLines(withoutItemKeys(fields)).map(([mark, text]) => `    ${paint[mark](`${mark} ${text}`)}`),
     ...(message ? indented(message, "      ").map(refused ? colors.red : colors.dim) : []),
   ];
 }

@@ -88,7 +88,7 @@ function standingIn(pass: Pass, declared: Declared): Standing | undefined {
       cause,
     });
     const gaps = [
-      ...differences(contentOf(live), contentOf(plan.target), shape, true).map((gap) => ({
+      ...differences(contentOf(live), contentOf(plan.target), { shape, toLeaves: true }).map((gap) => ({
         ...gap,
         manager: managerAt(gap.path),
       })),

@@ -27,6 +27,7 @@ export function nameOf(ref: ObjectRef): string {
 /** As `formatPath`, with an item's key as `[name=web]`. */
 export function pathText(path: Path): string {
   const text = path.reduce<string>((prefix, segment) => {
+    if (typeof segment === "string" && prefix === "") return extendPath("", segment).replace(/^\[(.*)\]$/s, "$1");
     if (typeof segment !== "object") return extendPath(prefix, segment);
     return `${prefix}[${Object.entries(segment)
       .map(([key, value]) => `${key}=${String(value)}`)

@@ -15,7 +15,11 @@ function mergeItems(last: unknown, given: unknown[], live: unknown, shape: Shape
     const id = itemId(item, shape);
     return threeWay(earlier.get(id), item, stored.get(id), shape.item ?? ANY);
   });
-  return [...merged, ...[...stored].filter(([id]) => !wanted.has(id) && !earlier.has(id)).map(([, item]) => item)];
+  // What others added keeps its place.
+  for (const [index, [id, item]] of [...stored].entries()) {
+    if (!wanted.has(id) && !earlier.has(id)) merged.splice(index, 0, item);
+  }
+  return merged;
 }
 
 /** Only lists of built-in kinds are merged by key. kubectl replaces those of a custom resource whole. */

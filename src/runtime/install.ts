@@ -11,6 +11,11 @@ export function managedKindsOf({ manages }: Controller): Kind[] {
   return manages.filter((kind): kind is Kind => !isOutsideKind(kind));
 }
 
+/** Every kind in the cluster that a controller mentions, its own first. */
+export function kindsOf(controller: Controller): Kind[] {
+  return [controller.for, ...controller.reads, ...managedKindsOf(controller), ...controller.patches];
+}
+
 export function servicesOf(controllers: readonly Controller[]): OutsideService[] {
   const kinds = controllers.flatMap(({ manages }) => manages.filter(isOutsideKind));
   return [...new Set(kinds.map(({ service }) => service))];
@@ -18,7 +23,7 @@ export function servicesOf(controllers: readonly Controller[]): OutsideService[]
 
 /** The CRDs of the kinds that the controllers mention. `external` adds those that someone else installs. */
 export function crdsOf(controllers: readonly Controller[], { external = false } = {}): KubeObject[] {
-  const kinds = new Set(controllers.flatMap((c) => [c.for, ...c.reads, ...managedKindsOf(c), ...c.patches]));
+  const kinds = new Set(controllers.flatMap(kindsOf));
   const own = distinct([...kinds].filter(({ schema }) => schema && !schema.external).map(toCrd));
   if (!external) return own;
   // Two controllers may each describe only the part of a foreign kind that they use; the first stands in for it.

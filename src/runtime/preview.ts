@@ -1,9 +1,11 @@
 /** The runtime's own pass, run with dry runs in the place of writes: what `plan` and `explain` are made of. */
 import type { Shapes } from "../cache/shapes.js";
+import { matchesSelector } from "../kube/selector.js";
 import type { Controller } from "../render/controller.js";
 import type { Kind } from "../schema/kind.js";
-import { type KubeObject, objectKey, refOf } from "../schema/object.js";
+import { type KubeObject, objectKey, refOf, typeKey } from "../schema/object.js";
 import { Host } from "./host.js";
+import { kindsOf } from "./install.js";
 import { Membership } from "./membership.js";
 import type { OperatorOptions } from "./options.js";
 import { Pass } from "./pass.js";
@@ -63,7 +65,23 @@ export class Preview {
 
   /** Shows later passes an object that the server does not have. Its version must be above any real one. */
   assume(object: KubeObject): void {
-    this.#host.cache.absorb(object);
+    const { cache, options } = this.#host;
+    const kinds = [...this.#opened].flatMap(([controller, { sources }]) => [
+      sources.parentKind,
+      ...kindsOf(controller),
+    ]);
+    // Each watch is of one version, and a file may use another. The server cannot convert what it has not stored.
+    const versions = new Set(
+      kinds.filter((kind) => typeKey(kind) === typeKey(object)).map(({ apiVersion }) => apiVersion),
+    );
+    for (const apiVersion of versions) cache.absorb({ ...object, apiVersion });
+    if (options.selector === undefined) return;
+    for (const { sources } of this.#opened.values()) {
+      if (typeKey(sources.parentKind) !== typeKey(object)) continue;
+      const informer = sources.parents.covering(object.metadata.namespace);
+      if (!matchesSelector(options.selector, object.metadata.labels)) informer?.bury(object);
+      else informer?.absorb({ ...object, apiVersion: sources.parentKind.apiVersion });
+    }
   }
 
   assumeGone(object: KubeObject): void {

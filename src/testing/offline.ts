@@ -6,12 +6,13 @@ import { planOutside } from "../plan/outside.js";
 import { Concealer, isSecret } from "../render/concealer.js";
 import type { Controller, FilterContext } from "../render/controller.js";
 import { foldStringData } from "../render/declare.js";
-import { type Found, isOutsideKind } from "../render/outside-kind.js";
+import type { Found } from "../render/outside-kind.js";
 import { parseReference } from "../render/parse.js";
 import { readinessOf } from "../render/readiness.js";
 import type { DeclaredChild, DeclaredOutside, Rendering, World } from "../render/rendering.js";
 import { runRender } from "../render/run-render.js";
 import { readSettings } from "../render/settings.js";
+import { kindsOf } from "../runtime/install.js";
 import { clone, isObject } from "../schema/json.js";
 import type { Kind } from "../schema/kind.js";
 import {
@@ -51,11 +52,6 @@ export interface OfflineUnit {
 }
 
 const byKey = (objects: readonly KubeObject[]) => new Map(objects.map((object) => [objectKey(refOf(object)), object]));
-
-export function kindsOf(controller: Controller): Kind[] {
-  const managed = controller.manages.filter((kind): kind is Kind => !isOutsideKind(kind));
-  return [controller.for, ...controller.reads, ...managed, ...controller.patches];
-}
 
 export class Offline {
   readonly secrets = new Concealer();

@@ -1,0 +1,67 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { equal } from "../schema/json.js";
+import { getAt } from "../schema/path.js";
+import { ANY, type Shape } from "../schema/shape.js";
+import { differences } from "./diff.js";
+import { threeWay } from "./three-way.js";
+
+const env: Shape = { builtin: true, keys: ["name"], item: ANY };
+const [a, b, c] = [
+  { name: "a", value: 1 },
+  { name: "b", value: 2 },
+  { name: "c", value: 3 },
+];
+
+describe("differences", () => {
+  test("finds something exactly when two values differ, and each value is at its path", () => {
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof(
+        { maxDepth: 3 },
+        fc.constantFrom<unknown>(0, 1, "a", null),
+        fc.array(tie("value"), { maxLength: 4 }),
+        fc.dictionary(fc.constantFrom("x", "y", "constructor"), tie("value")),
+      ),
+    }));
+    fc.assert(
+      fc.property(value, value, fc.boolean(), fc.boolean(), (x, y, toLeaves, aligned) => {
+        const found = differences(x, y, { toLeaves, aligned });
+        expect(found.length === 0).toBe(equal(x, y));
+        for (const { path, before, after } of found) {
+          if (before !== undefined) expect(getAt(x, path)).toEqual(before);
+          if (after !== undefined) expect(getAt(y, path)).toEqual(after);
+        }
+      }),
+      { numRuns: 500 },
+    );
+  });
+
+  test("an item put in front is one change, with keys or without, and a new order is one too", () => {
+    expect(differences([b, c], [a, b, c], { shape: env })).toEqual([{ path: [{ name: "a" }], after: a }]);
+    expect(differences([b, c], [a, b, c], { aligned: true })).toEqual([{ path: [0], after: a }]);
+    expect(differences([a, b], [b, a], { shape: env })).toEqual([{ path: [], before: ["a", "b"], after: ["b", "a"] }]);
+  });
+});
+
+describe("threeWay", () => {
+  test("drops what the last file had, and keeps what others added", () => {
+    const merged = threeWay(
+      { ours: 1, map: { ours: 1 } },
+      { map: { added: 2 }, cleared: null },
+      { ours: 1, theirs: 1, cleared: 1, map: { ours: 1, theirs: 1 } },
+      ANY,
+    );
+    expect(merged).toEqual({ theirs: 1, map: { theirs: 1, added: 2 } });
+  });
+
+  test("merges a built-in kind's list by key, and replaces a custom resource's", () => {
+    expect(threeWay([a, b], [a], [a, b, c], env)).toEqual([a, c]);
+    expect(threeWay([a], [a], [c, a], env)).toEqual([c, a]);
+    expect(threeWay([a, b], [a], [a, b, c], { ...env, builtin: false })).toEqual([a]);
+  });
+
+  test("a new strategy takes the old one's defaults away", () => {
+    const live = { type: "RollingUpdate", rollingUpdate: { maxSurge: "25%" } };
+    expect(threeWay({}, { type: "Recreate" }, live, { name: "DeploymentStrategy" })).toEqual({ type: "Recreate" });
+  });
+});
