@@ -26,6 +26,7 @@ import { type Known, sortOut } from "./report/accepted.js";
 import { Ledger } from "./report/ledger.js";
 import { followProgress, type Progress } from "./report/progress.js";
 import { Commands } from "./report/reproduce.js";
+import { count } from "./report/summary.js";
 import type { Report } from "./report/types.js";
 
 export interface Check {
@@ -137,7 +138,7 @@ export async function runCheck(check: Check): Promise<Report> {
   const ledger = new Ledger();
   const chosen = chooseFields(fields, check, ledger);
 
-  progress.note(`Checking ${nameOf(sample)}: ${chosen.length} fields. Starting the control plane.`);
+  progress.note(`Checking ${nameOf(sample)}: ${count(chosen.length, "field")}. Starting the control plane.`);
   const rivals = subject.others.filter((object) => object.kind !== sample.kind && schemaOf(subject.crds, object));
   if (rivals.length > 0)
     progress.note(`Taken as supporting objects: ${rivals.map(nameOf).join(", ")}. --kind chooses another.`);

@@ -3,7 +3,7 @@ import { equal } from "../../schema/json.js";
 import { inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import type { Observation } from "../observe/observation.js";
-import { claimsReady, lagging, recordedGenerations, unreadiness } from "../observe/status.js";
+import { claimsReady, isSynced, lagging, recordedGenerations, unreadiness } from "../observe/status.js";
 import { blockage, groupedBy, type Run, type Step, taskAt } from "./run.js";
 
 const PLACE = { experiment: "status follows the spec" };
@@ -17,7 +17,9 @@ export function generationTasks(run: Run): Task[] {
   const neverRecords = isSilent(baseline) && run.steps.every(({ after }) => recordedGenerations(after).length === 0);
   // An operator that is stuck, and says so or stays at the old generation, tells the truth.
   const isStale = (now: Observation): boolean =>
-    !blockage(run, now) && !unreadiness(now) && (neverRecords ? isSilent(now) : lagging(now) !== undefined);
+    !blockage(run, now) &&
+    (isSynced(now) || !unreadiness(now)) &&
+    (neverRecords ? isSilent(now) : lagging(now) !== undefined);
   const suspects = run.steps.filter(({ before, after, start }) => equal(before.state, start.state) && isStale(after));
   const fields = groupedBy(suspects, ({ field }) => field.name).map((steps) => steps[0] as Step);
   fields.sort((a, b) => a.field.name.localeCompare(b.field.name));
@@ -26,7 +28,7 @@ export function generationTasks(run: Run): Task[] {
       await one.apply(before.state);
       await one.observe("slow");
       await one.apply(after.state, field);
-      return one.observe("patient", (now) => !isStale(now) && !blockage(run, now) && !unreadiness(now));
+      return one.observe("patient", (now) => !isStale(now) && !lagging(now) && !blockage(run, now));
     });
     if (!isStale(seen)) return false;
     const [where = "status.observedGeneration", generation] = lagging(seen) ?? [];

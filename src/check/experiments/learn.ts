@@ -5,7 +5,7 @@ import { CannotCheckError } from "../kinds.js";
 import { inCase, Refused } from "../lab/case.js";
 import type { Lab } from "../lab/lab.js";
 import type { Observation } from "../observe/observation.js";
-import { unreadiness } from "../observe/status.js";
+import { isSynced, unreadiness } from "../observe/status.js";
 import { childrenOf } from "./run.js";
 
 const FIRST_WRITE_LIMIT_MS = 30_000;
@@ -53,5 +53,11 @@ export async function learn(lab: Lab, parent: KubeObject): Promise<{ baseline: O
 export function sampleBlockage(baseline: Observation): string | undefined {
   const hasOutput = childrenOf(baseline).length > 0 || baseline.children.some(({ role }) => role !== "child");
   const refusal = baseline.refused[0] && `the API server refuses the operator's write: ${baseline.refused[0]}`;
-  return refusal ?? unreadiness(baseline) ?? (hasOutput ? undefined : "the operator creates nothing for the sample");
+  return (
+    refusal ??
+    (isSynced(baseline) ? undefined : unreadiness(baseline)) ??
+    (hasOutput
+      ? undefined
+      : "the operator creates nothing for the sample; if it works outside the cluster, give `outside` in the config")
+  );
 }

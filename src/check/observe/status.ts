@@ -104,6 +104,13 @@ export function unreadiness({ parent }: Observation): string | undefined {
   return verdicts.some(({ ready }) => ready === false) ? "status says ready: false" : undefined;
 }
 
+/** Whether status says that everything is written. What is then unready waits for others, and holds no edit up. */
+export function isSynced({ parent }: Observation): boolean {
+  return conditionsIn(verdictsOn(parent)).some(
+    ({ type, status }) => /^(synced|reconciled|reconcilesuccess)$/i.test(type) && status === "True",
+  );
+}
+
 /** How status is worse than that of `healthy`. */
 export function decline(now: Observation, healthy: Observation): string | undefined {
   const [verdicts, before] = [verdictsOn(now.parent), verdictsOn(healthy.parent)];
