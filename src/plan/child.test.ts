@@ -109,7 +109,9 @@ describe("the planner", () => {
     const values = ({ size, tags = {}, args, hosts = [], probe = {}, env = [] }: any) => ({
       ...{ size, tags, args, probe },
       hosts: hosts.toSorted(),
-      env: env.map(({ name, value, more = {} }: any) => ({ name, value, more })),
+      env: env
+        .map(({ name, value, more = {} }: any) => ({ name, value, more }))
+        .sort((a: any, b: any) => (a.name < b.name ? -1 : 1)),
     });
     const fields = (item: any, name?: string): object => {
       if (name === "env")

@@ -10,19 +10,24 @@ import { type FieldTree, treeOfManagedFields } from "./field-record.js";
 import * as marks from "./marks.js";
 import { type MergeInput, mergeFields, UnmergeableError } from "./merge.js";
 import type { Findings, MergeRules } from "./merge-leaf.js";
+import type { Remains } from "./remains.js";
 import { isAdoption, refersTo } from "./standing.js";
-import { NOBODY, otherWriters } from "./writers.js";
+import { handedOver, otherWriters } from "./writers.js";
 
 export interface FieldPlan extends Findings {
   /** The object as it is to be. */
   target: KubeObject;
   /** The merge patch that gets it there; `undefined` if it is there already, or does not exist. */
   patch: JsonObject | undefined;
+  /** For a replacement: the entries that say who set what it inherits. */
+  inheritedFrom?: Remains["managedFields"] | undefined;
 }
 
 export interface PlanOptions extends Pick<MergeRules, "frozen" | "sweep" | "isReply"> {
   owner: marks.Owner;
   shape: Shape;
+  /** What an object that is to be created inherits from the one that it replaces. */
+  remains?: Remains | undefined;
 }
 
 /** A `create-first` replacement that is to be made. */
@@ -47,7 +52,7 @@ function withoutReservedKeys(body: JsonObject): JsonObject {
 function merge(
   live: KubeObject,
   input: Pick<MergeInput, "desired" | "defaults" | "recorded" | "writers">,
-  rules: Pick<MergeRules, "ownership" | "claims" | "displaces">,
+  rules: Pick<MergeRules, "ownership" | "claims" | "displaces" | "isAllTheirs">,
   options: PlanOptions,
 ) {
   const { shape, frozen, sweep, isReply } = options;
@@ -118,12 +123,19 @@ export function planChild(
   const { apiVersion, kind, namespace } = declared.ref;
   const { adopt, ownership = "layered", claims = [], id } = declared.options;
   const name = live?.metadata.name ?? successor?.name ?? declared.ref.name;
-  const base = live ?? { apiVersion, kind, metadata: namespace === undefined ? { name } : { name, namespace } };
-  const before = live && marks.recordOf(live);
+  const remains = live ? undefined : options.remains;
+  const identity = namespace === undefined ? { name } : { name, namespace };
+  const base = live ?? {
+    apiVersion,
+    kind,
+    ...remains?.content,
+    metadata: { ...remains?.content.metadata, ...identity },
+  };
+  const before = live ? marks.recordOf(live) : remains?.record;
   const manager = marks.fieldManagerOf(owner.controller);
   const adopts = live !== undefined && isAdoption(live, declared, owner);
   const earlier = live && !before && typeof adopt === "object" ? adopt.from : [];
-  const entries = live?.metadata.managedFields;
+  const entries = live ? live.metadata.managedFields : (remains?.managedFields ?? []);
 
   // With no record, the fields that count as ours are those of our field manager and of the ones that it succeeds.
   const inherited = before
@@ -139,15 +151,16 @@ export function planChild(
       desired: declared.body,
       defaults: declared.defaults,
       recorded,
-      writers: live ? otherWriters(entries, [manager, ...earlier]) : NOBODY,
+      writers: otherWriters(entries, [manager, ...earlier]),
     },
     { ownership, claims, displaces: before !== undefined || adopts },
     options,
   );
 
-  const adopted = before?.adopted ?? (adopts ? (migrates ? "migrated" : true) : undefined);
+  // Under another name, a replacement is an object of our own.
+  const adopted = (successor ? undefined : before?.adopted) ?? (adopts ? (migrates ? "migrated" : true) : undefined);
   const fate = fateOf(declared, owner, adopted !== undefined);
-  const lineage = before?.successor ?? (successor && { of: declared.ref.name, number: successor.number });
+  const lineage = successor ? { of: declared.ref.name, number: successor.number } : before?.successor;
   const record = {
     v: marks.FORMAT_VERSION,
     controller: owner.controller,
@@ -167,34 +180,36 @@ export function planChild(
   annotations[marks.RECORD_ANNOTATION] = recordText(
     record,
     before,
-    base.metadata.annotations?.[marks.RECORD_ANNOTATION],
+    live && !marks.isRecordLost(live) ? live.metadata.annotations?.[marks.RECORD_ANNOTATION] : undefined,
   );
   const metadata: ObjectMeta = {
     ...target.metadata,
     ownerReferences: ownerReferences(base, owner, fate === undefined),
   };
-  if (migrates) {
-    metadata.managedFields = entries?.map((entry) =>
-      inherited.includes(entry) ? { ...entry, manager, operation: "Update" } : entry,
-    );
-  }
-  return finish(live, { ...target, metadata }, findings);
+  if (migrates) metadata.managedFields = handedOver(entries ?? [], earlier, manager);
+  return { ...finish(live, { ...target, metadata }, findings), inheritedFrom: remains?.managedFields };
 }
 
 /**
  * Lets a child go without deleting it. One that we adopted gets its displaced values back if `giveBack` is set.
- * One that we made keeps its record, by which a parent of the same name knows it again.
+ * It must then be as the server returned it, with all its `managedFields`. One that we made keeps its record, by which a parent of the same name knows it again.
  */
 export function planRelease(live: KubeObject, giveBack: boolean, options: PlanOptions): FieldPlan {
   const record = marks.recordOf(live);
-  const recorded = giveBack && record?.adopted === true ? record.fields : {};
-  const writers = otherWriters(live.metadata.managedFields, [marks.fieldManagerOf(options.owner.controller)]);
+  const manager = marks.fieldManagerOf(options.owner.controller);
+  const fields = giveBack && record?.adopted === true ? record.fields : {};
+  // What a Secret held before us was never recorded, so to give its data back would be to empty it.
+  const recorded = isSecret(live) ? { metadata: fields.metadata ?? {} } : fields;
+  const entries = live.metadata.managedFields;
+  const writers = otherWriters(entries, [manager]);
   const rules = { ownership: "layered", claims: [], displaces: true } as const;
   const { target, fields: _fields, ...findings } = merge(live, { desired: {}, recorded, writers }, rules, options);
   for (const label of [marks.CONTROLLER_LABEL, marks.OWNER_LABEL, marks.SCOPE_LABEL])
     delete target.metadata.labels[label];
-  if (record?.adopted) delete target.metadata.annotations[marks.RECORD_ANNOTATION];
-  return finish(live, target, findings);
+  if (!record?.adopted) return finish(live, target, findings);
+  delete target.metadata.annotations[marks.RECORD_ANNOTATION];
+  const managedFields = entries && handedOver(entries, [manager], marks.RELEASED_MANAGER);
+  return finish(live, { ...target, metadata: { ...target.metadata, managedFields } }, findings);
 }
 
 /** Holds `body` on someone else's object. An empty body gives everything back. */
@@ -203,8 +218,8 @@ export function planPatch(body: JsonObject, live: KubeObject, options: PlanOptio
   const annotation = marks.patchAnnotationOf(owner);
   const text = live.metadata.annotations?.[annotation];
   const before = marks.parseRecord(text);
-  const writers = otherWriters(live.metadata.managedFields, [marks.fieldManagerOf(owner.controller)]);
-  const rules = { ownership: "layered", claims: [], displaces: true } as const;
+  const writers = otherWriters(live.metadata.managedFields, [marks.patchManagerOf(owner.controller)]);
+  const rules = { ownership: "layered", claims: [], displaces: true, isAllTheirs: true } as const;
   const { target, fields, ...findings } = merge(
     live,
     { desired: body, recorded: before?.fields, writers },

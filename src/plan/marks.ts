@@ -11,10 +11,14 @@ export const SCOPE_LABEL = "throughline.dev/scope";
 export const RECORD_ANNOTATION = "throughline.dev/record";
 export const PAUSED_ANNOTATION = "throughline.dev/paused";
 export const PATCH_PREFIX = "patch.throughline.dev/";
-const STATUS_PREFIX = "status.throughline.dev/";
+export const STATUS_PREFIX = "status.throughline.dev/";
 
 export const finalizerOf = (controller: string): string => `throughline.dev/${controller}`;
 export const fieldManagerOf = (controller: string): string => `throughline-${controller}`;
+/** Apart from the one for children, whose entry on an object without a record says that we made it. */
+export const patchManagerOf = (controller: string): string => `throughline-${controller}.patch`;
+/** What we leave on an object that we let go is someone's, should we ever take it again. */
+export const RELEASED_MANAGER = "throughline.released";
 export const statusAnnotationOf = (controller: string): string => STATUS_PREFIX + controller;
 
 /** Whose children these are: one parent, or one group of parents. */
@@ -74,6 +78,8 @@ export function parseRecord<T extends PatchRecord>(text: string | undefined): T 
 
 const parsed = new WeakMap<Resource, ChildRecord | undefined>();
 
+const restored = new WeakSet<Resource>();
+
 /** The record that was written for this very object. */
 export function recordOf(object: Resource): ChildRecord | undefined {
   if (parsed.has(object)) return parsed.get(object);
@@ -82,6 +88,14 @@ export function recordOf(object: Resource): ChildRecord | undefined {
   parsed.set(object, record);
   return record;
 }
+
+/** For an object whose annotations were wiped: the record that this very object was last seen with. */
+export function restoreRecord(object: Resource, record: ChildRecord): void {
+  parsed.set(object, record);
+  restored.add(object);
+}
+
+export const isRecordLost = (object: Resource): boolean => restored.has(object) || recordOf(object) === undefined;
 
 /** The records that `ctx.patch` left on an object, by annotation. */
 export function patchRecordsOf(object: Resource): [string, PatchRecord][] {

@@ -34,6 +34,8 @@ export interface MergeRules {
   mayRecord(path: string): boolean;
   /** Whether a value that is there before ours is someone's, to be given back. */
   displaces: boolean;
+  /** The object is someone else's, so even a value that we gave back once, and so last wrote, is theirs. */
+  isAllTheirs?: boolean | undefined;
   /** Paths that stay as they are, because they are immutable or contested. */
   frozen?: readonly string[] | undefined;
   /** Objects that we no longer render, to be removed even though someone added to them. */
@@ -105,10 +107,10 @@ export function mergeLeaf(spot: Spot, rules: MergeRules, found: Findings): Merge
 
   const wasHeld = before?.role === "h" || asTree(spot.recorded) !== undefined;
   const exclusive = rules.ownership === "exclusive" && spot.claimed;
-  const isTheirs = live !== undefined && (writers.length > 0 || before?.role === "t");
+  const isTheirs = live !== undefined && (writers.length > 0 || before?.role === "t" || rules.isAllTheirs === true);
   const settle = (role: Role, wanted: unknown, under?: unknown): Merged => {
     const { value, check, changed } = reach(spot, before, role, wanted, rules, found);
-    const enforced = (role === "h" && wasHeld) || (exclusive && !wasHeld && (isTheirs || before?.role === "d"));
+    const enforced = wasHeld ? role === "h" : (role === "d" && before?.role === "d") || (exclusive && isTheirs);
     if (changed && enforced && (writers.length > 0 || live === undefined)) {
       found.drift.push({ path, manager: writers[0]?.manager });
     }

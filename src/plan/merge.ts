@@ -72,13 +72,16 @@ class Merge {
   /** `key` is given for an item of a keyed list. Its fields come and go with the item. */
   #object(spot: Spot, key?: JsonObject): Merged {
     const { shape, path } = spot;
-    const { ownership, sweep, displaces } = this.rules;
+    const { ownership, sweep, displaces, isAllTheirs } = this.rules;
     const [desired, fallback, live] = [objectOr(spot.desired), objectOr(spot.fallback), objectOr(spot.live)];
     const before = asTree(spot.recorded);
     const rendered = desired !== undefined || fallback !== undefined;
     let shared = before
       ? before[SHARED] !== undefined
-      : live !== undefined && spot.writers.length > 0 && displaces && (key !== undefined || shape.fields !== undefined);
+      : live !== undefined &&
+        (spot.writers.length > 0 || isAllTheirs === true) &&
+        displaces &&
+        (key !== undefined || shape.fields !== undefined);
     if (!rendered && before) {
       if ((spot.claimed && ownership === "exclusive") || sweep?.includes(path)) return this.#removed(spot);
       if (ownership === "keep") shared = true;
@@ -175,10 +178,12 @@ class Merge {
       let recorded = own(before, id);
       const sample = desired.get(id) ?? fallback.get(id) ?? live.get(id) ?? asLeaf(recorded)?.under;
       if (sample === undefined) continue;
+      // The only item that is there stands for ours, if ours has gone or we have only just come.
+      const standsForOurs = asLeaf(recorded)?.role === "h" || (live.size === 1 && (oneWentMissing || !before));
       const collides =
         !desired.has(id) &&
         !asTree(recorded) &&
-        [...desired].some(([ourId, ours]) => itemsCollide(shape.item, ours, live.has(ourId), sample));
+        [...desired].some(([, ours]) => itemsCollide(shape.item, ours, sample, standsForOurs));
       // Our own item under another key is drift, not someone's value to give back.
       if (collides && oneWentMissing) recorded ??= "h";
       const isOurs = desired.has(id) || fallback.has(id) || recorded !== undefined || collides;
@@ -200,8 +205,16 @@ class Merge {
       if (merged.record !== undefined) put(record, id, merged.record);
     }
 
-    const ordered = [...desired.keys()].filter((id) => asTree(record[id])?.[SHARED] === undefined);
-    const value = arrange(listOr(spot.live), shape, results, this.rules.isReply ? [] : ordered);
+    const ordered = this.rules.isReply ? [] : [...desired.keys()];
+    const stored = this.rules.isReply ? [] : [...live.keys()].filter((id) => desired.has(id));
+    if (
+      !equal(
+        stored,
+        ordered.filter((id) => live.has(id)),
+      )
+    )
+      this.found.changed.push(path);
+    const value = arrange(listOr(spot.live), shape, results, ordered);
     const rendered = spot.desired !== undefined || spot.fallback !== undefined;
     if (value.length === 0 && !rendered) return before ? this.#removed(spot) : { value: spot.live, record: undefined };
     return { value, record: rendered || !isEmpty(record) ? record : undefined };

@@ -28,6 +28,7 @@ export function excludedFields({ name = "", fields = {} }: Shape, desired: JsonO
 /** The server fills the first field from the second once, and never again. An alias even refills its source. */
 export const DERIVED: Readonly<Record<string, { field: string; source: string; alias: boolean }>> = {
   PodSpec: { field: "serviceAccount", source: "serviceAccountName", alias: true },
+  NetworkPolicySpec: { field: "policyTypes", source: "egress", alias: false },
   Container: { field: "imagePullPolicy", source: "image", alias: false },
 };
 
@@ -35,11 +36,11 @@ export const DERIVED: Readonly<Record<string, { field: string; source: string; a
  * Whether someone's list item cannot stand beside ours. Ports are keyed by number but must also differ by name, so a
  * port that was renumbered by hand comes back as a stranger with our port's name.
  */
-export function itemsCollide(item: Shape | undefined, ours: unknown, oursIsStored: boolean, theirs: unknown): boolean {
+export function itemsCollide(item: Shape | undefined, ours: unknown, theirs: unknown, standsForOurs: boolean): boolean {
   if (!isObject(ours) || !isObject(theirs)) return false;
   if (item?.name === "ContainerPort") return Boolean(ours.name) && ours.name === theirs.name;
   if (item?.name !== "ServicePort") return false;
-  return ours.name === theirs.name || !theirs.name || (!ours.name && !oursIsStored);
+  return ours.name === theirs.name || !theirs.name || (!ours.name && standsForOurs);
 }
 
 const STATEFUL_SET_FIXED = ["serviceName", "selector", "volumeClaimTemplates", "podManagementPolicy"];

@@ -6,6 +6,7 @@ import { asLeaf, asTree, type FieldTree, SHARED } from "./field-record.js";
 import {
   CONTROLLER_LABEL,
   FORMAT_VERSION,
+  fieldManagerOf,
   OWNER_LABEL,
   type Owner,
   patchAnnotationOf,
@@ -47,12 +48,14 @@ export interface Objection {
   message: string;
 }
 
-/** Why an object that has a declared child's name may not be taken. `ownerExists` is about our own controller's parents. */
+/** Why an object that has a declared child's name may not be taken. `ownerExists` is about our own controller's parents.
+ * `wasListed`: the last verdict had a child of this name. */
 export function objectionTo(
   object: KubeObject,
   declared: DeclaredChild,
   owner: Owner,
   ownerExists: (id: string) => boolean,
+  wasListed: boolean,
 ): Objection | undefined {
   if (isOurs(object, owner)) return undefined;
   const record = recordOf(object);
@@ -72,8 +75,11 @@ export function objectionTo(
     return claimed(isSibling ? `${owner.parent?.kind} ${name}` : `${name} of the controller ${record.controller}`);
   }
   // Its marks were wiped, or another operator made it for this very parent.
+  const weWroteIt = object.metadata.managedFields?.some(({ manager }) => manager === fieldManagerOf(owner.controller));
   const isOursByWhatIsLeft =
-    labels?.[OWNER_LABEL] === owner.label || (owner.parent && controllerOf(object)?.uid === owner.parent.uid);
+    (wasListed && weWroteIt) ||
+    labels?.[OWNER_LABEL] === owner.label ||
+    (owner.parent && controllerOf(object)?.uid === owner.parent.uid);
   if (declared.options.adopt || (!record && isOursByWhatIsLeft)) return undefined;
   return {
     reason: "NameTaken",

@@ -47,3 +47,26 @@ export function writersOfItems(writers: Writers, list: Shape): (id: string) => W
   });
   return (id) => descend(byId, (fields) => own(fields, id));
 }
+
+function union(a: unknown, b: unknown): JsonObject {
+  const all: JsonObject = { ...(a as JsonObject | undefined) };
+  for (const [name, inner] of Object.entries(b ?? {})) all[name] = union(own(all, name), inner);
+  return all;
+}
+
+/** `managedFields` with what the managers `from` wrote credited to `to`. */
+export function handedOver(
+  entries: readonly ManagedFieldsEntry[],
+  from: readonly string[],
+  to: string,
+): ManagedFieldsEntry[] {
+  const moved = entries.filter(
+    ({ manager = "", subresource }) => !subresource && (manager === to || from.includes(manager)),
+  );
+  if (moved.length === 0) return [...entries];
+  const fieldsV1 = moved.reduce((all, entry) => union(all, entry.fieldsV1), {});
+  return [
+    ...entries.filter((entry) => !moved.includes(entry)),
+    { ...moved[0], manager: to, operation: "Update", fieldsV1 },
+  ];
+}

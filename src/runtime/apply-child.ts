@@ -1,8 +1,9 @@
 /** Brings one child in the cluster to what was declared. */
 import { isApiError } from "../kube/errors.js";
 import { type FieldPlan, planChild, type Successor } from "../plan/child.js";
-import { recordOf } from "../plan/marks.js";
+import { isRecordLost, OWNER_LABEL, recordOf } from "../plan/marks.js";
 import { ignoredRemovals } from "../plan/quirks.js";
+import type { Remains } from "../plan/remains.js";
 import { objectionTo } from "../plan/standing.js";
 import { nextSuccessor } from "../plan/succession.js";
 import type { DeclaredChild } from "../render/rendering.js";
@@ -35,7 +36,7 @@ export interface ChildWrite {
   /** Carries out a plan, and shows the result to the pass. */
   write(plan: FieldPlan, options?: Parameters<Planner>[1]): Promise<void>;
   /** Creates a `create-first` replacement. */
-  succeed(): Promise<Progress>;
+  succeed(remains: Remains): Promise<Progress>;
 }
 
 /** A first create is simply tried. Where the name is likely to be taken, a look saves a write that would fail. */
@@ -47,7 +48,13 @@ function expectsTakenName(pass: Pass, declared: DeclaredChild): boolean {
 
 /** Whether the unit may write under this name. If not, it says why, and waits for that object to change. */
 function mayUseName(pass: Pass, declared: DeclaredChild, ref: ObjectRef, holder: KubeObject): boolean {
-  const objection = objectionTo(holder, declared, pass.owner, (id) => pass.membership.exists(id));
+  const objection = objectionTo(
+    holder,
+    declared,
+    pass.owner,
+    (id) => pass.membership.exists(id),
+    pass.remembered.has(objectKey(ref)),
+  );
   if (!objection) return true;
   pass.report({ severity: "error", reason: objection.reason, message: `${describe(ref)}: ${objection.message}` });
   pass.watch(ref);
@@ -57,12 +64,26 @@ function mayUseName(pass: Pass, declared: DeclaredChild, ref: ObjectRef, holder:
   return false;
 }
 
+/** Someone who writes whole objects wipes our marks each time. That is drift too, and can be a fight. */
+function overwriteOf(live: KubeObject): FieldPlan["drift"] {
+  const { labels, managedFields = [] } = live.metadata;
+  const isKept = recordOf(live)?.fate === "keep";
+  if (!isRecordLost(live) && (isKept || labels?.[OWNER_LABEL])) return [];
+  const latest = managedFields
+    .filter(({ subresource }) => !subresource)
+    .toSorted((a, b) => (a.time ?? "").localeCompare(b.time ?? ""));
+  return [
+    { path: "metadata", manager: latest.findLast(({ manager }) => !manager?.startsWith("throughline"))?.manager },
+  ];
+}
+
 async function attempt(
   pass: Pass,
   declared: DeclaredChild,
   shape: Shape,
   found: KubeObject | undefined,
   successor?: Successor,
+  remains = pass.unit.remains?.get(declared.key),
 ): Promise<Progress> {
   const ref = found ? refOf(found) : { ...declared.ref, name: successor?.name ?? declared.ref.name };
   const key = objectKey(ref);
@@ -83,7 +104,8 @@ async function attempt(
   }
 
   const planner: Planner = (object, options) =>
-    planChild(declared, object, { owner: pass.owner, shape, ...options }, successor);
+    planChild(declared, object, { owner: pass.owner, shape, remains, ...options }, successor);
+  if (live && !successor) pass.unit.remains?.delete(declared.key);
   const whole = planner(live);
   if (live && !whole.patch) {
     reportAltered(pass, ref, whole);
@@ -92,11 +114,15 @@ async function attempt(
   }
   if (pass.wasRefused(declared.key, () => signatureOf(declared, live))) return "unchanged";
 
-  const wasDeleted = !live && pass.remembered.has(key) && !pass.steps.some((step) => objectKey(step.ref) === key);
-  const drift = wasDeleted ? [{ path: "", manager: undefined }] : whole.drift;
-  const frozen = contestedPaths(pass, declared.key, ref, drift);
+  const wasDeleted = !live && !remains && pass.remembered.has(key);
+  const wholeDrift = wasDeleted
+    ? [{ path: "", manager: undefined }]
+    : live && pass.children.has(key)
+      ? overwriteOf(live)
+      : [];
+  const frozen = contestedPaths(pass, declared.key, ref, [...wholeDrift, ...(live ? whole.drift : [])]);
   const plan = frozen.length > 0 && live ? planner(live, { frozen }) : whole;
-  if (frozen.length > 0 && !plan.patch) return "unchanged";
+  if (frozen.length > 0 && (!plan.patch || wholeDrift.some(({ path }) => frozen.includes(path)))) return "unchanged";
 
   const { labels, ownerReferences } = (plan.patch?.metadata ?? {}) as { labels?: object; ownerReferences?: unknown };
   const restoresMarks =
@@ -118,9 +144,10 @@ async function attempt(
       const stored = await writePlan(pass, live, chosen, planner, options);
       pass.see(ref, stored);
       pass.steps.push({ action, ref, before: live, after: stored });
-      noteRepairs(pass, declared.key, ref, wasDeleted ? drift : chosen.drift);
+      pass.unit.remains?.delete(declared.key);
+      noteRepairs(pass, declared.key, ref, [...wholeDrift, ...(live ? chosen.drift : [])]);
     },
-    succeed() {
+    succeed(inherited) {
       const { target, superseded } = successionIn(pass, declared);
       return attempt(
         pass,
@@ -128,6 +155,7 @@ async function attempt(
         shape,
         undefined,
         nextSuccessor(declared, [...superseded, ...(target ? [target] : [])]),
+        inherited,
       );
     },
   };

@@ -2,6 +2,7 @@
 import { versionOf } from "../cache/informer.js";
 import { isApiError } from "../kube/errors.js";
 import { planPatch } from "../plan/child.js";
+import { patchManagerOf } from "../plan/marks.js";
 import { patchClash } from "../plan/standing.js";
 import type { DeclaredPatch } from "../render/rendering.js";
 import { describe, type KubeObject, objectKey } from "../schema/object.js";
@@ -67,7 +68,7 @@ export async function applyPatch(pass: Pass, rendered: DeclaredPatch): Promise<P
     return "unchanged";
   }
   try {
-    const stored = await writePlan(pass, live, plan, planner, { frozen });
+    const stored = await writePlan(pass, live, plan, planner, { frozen }, patchManagerOf(owner.controller));
     if (!pass.isLive) pass.patched.set(objectKey(ref), stored);
     if (pass.isLive && pass.parents.some((parent) => versionOf(parent) === versionOf(live))) pass.seeParent(stored);
     pass.steps.push({ action: isRelease ? "release" : "update", ref, before: live, after: stored });

@@ -1,5 +1,6 @@
 /** What one pass has to say to one parent, and how the words of several groups are joined. */
-import { FORMAT_VERSION, isReservedKey } from "../plan/marks.js";
+import { FORMAT_VERSION, isReservedKey, STATUS_PREFIX } from "../plan/marks.js";
+import { isSecret } from "../render/concealer.js";
 import { LIMITS } from "../render/limits.js";
 import { findNoEffect, type History, type NoEffect } from "../render/no-effect.js";
 import { authoredShape } from "../render/probe.js";
@@ -94,8 +95,18 @@ function unreadInReferences(pass: Pass, rendering: Rendering): Problem[] {
   });
 }
 
+/**
+ * An annotated verdict may move its object's version. Two parents that read each other would then rewrite their
+ * verdicts for ever, so such an object goes by a digest of the rest.
+ */
+function versionOf(object: KubeObject): string {
+  const { generation, resourceVersion, annotations = {} } = object.metadata;
+  if (!Object.keys(annotations).some((key) => key.startsWith(STATUS_PREFIX)))
+    return String(generation ?? resourceVersion);
+  return basisOf(isSecret(object) ? { ...object, data: undefined } : object);
+}
+
 function inputsOf(pass: Pass, rendering: Rendering): Record<string, string> {
-  const versionOf = ({ metadata }: KubeObject) => String(metadata.generation ?? metadata.resourceVersion);
   const inputs: Record<string, string> = {};
   for (const { kind, namespace, name, objects } of rendering.inputs) {
     // Our own verdict changes a parent's version, and would never catch up with it.

@@ -133,6 +133,12 @@ export class Pass {
   /** Takes in an object, or its absence, as the server has just shown it. */
   see(ref: ObjectRef, object: KubeObject | undefined): void {
     const key = objectKey(ref);
+    if (object && !marks.recordOf(object)) {
+      const earlier = this.children.get(key);
+      const { uid } = object.metadata;
+      const lost = earlier && earlier.metadata.uid === uid ? marks.recordOf(earlier) : this.unit.lostRecords?.get(uid);
+      if (lost) marks.restoreRecord(object, lost);
+    }
     this.children.delete(key);
     this.lookedUp.delete(key);
     if (object && isOurs(object, this.owner)) this.children.set(key, object);

@@ -2,8 +2,10 @@
 import type { BackoffOptions } from "../kube/backoff.js";
 import { type ApiError, isApiError } from "../kube/errors.js";
 import type { FieldPlan } from "../plan/child.js";
+import { fieldManagerOf } from "../plan/marks.js";
 import { dryRunCannotVouch, withoutHeldPorts } from "../plan/quirks.js";
 import { pathsRefused, refusedFields, saysImmutable, wordsOfRefusal } from "../plan/refusal.js";
+import { remainsOf } from "../plan/remains.js";
 import { isSecret } from "../render/concealer.js";
 import { LIMITS } from "../render/limits.js";
 import type { DeclaredChild, DeclaredPatch } from "../render/rendering.js";
@@ -73,9 +75,10 @@ export async function handleImmutable(
   const live = write.live as KubeObject;
   const { replace } = declared.options;
   let remedy = "Undo the edit, or delete the object to have it made anew.";
-  if (replace === "create-first") return write.succeed();
+  const remains = remainsOf(live, write.shape, fieldManagerOf(pass.controller.name));
+  if (replace === "create-first") return write.succeed(remains);
   if (replace) {
-    const fresh = write.planner(undefined).target;
+    const fresh = write.planner(undefined, { remains }).target;
     const objection = await pass.writer.objectionToCreating(withoutHeldPorts(live, fresh));
     if (objection) {
       await reportFailure(pass, declared, live, objection);
@@ -83,6 +86,7 @@ export async function handleImmutable(
     }
     if (!dryRunCannotVouch(live, fresh)) {
       await pass.confirmParents();
+      pass.unit.remains = (pass.unit.remains ?? new Map()).set(declared.key, remains);
       const held = await pass.writer.delete(live, replace === "recreate-orphan" ? "Orphan" : "Background");
       pass.steps.push({ action: "replace", ref, before: live, after: plan.target });
       pass.happenings.push({

@@ -2,7 +2,7 @@
 import { isApiError } from "../kube/errors.js";
 import type { Inventory } from "../outside/inventory.js";
 import { planRelease } from "../plan/child.js";
-import { OWNER_LABEL, recordOf } from "../plan/marks.js";
+import { OWNER_LABEL, RELEASED_MANAGER, recordOf } from "../plan/marks.js";
 import type { Instance } from "../plan/outside.js";
 import { holdsBack, mayBeReplacedBy, mentions, type Unwritten } from "../plan/prune.js";
 import { GENERATED_ID } from "../render/generate.js";
@@ -15,14 +15,21 @@ import { outsideView, renderIn, successionIn } from "./pass-world.js";
 import { type Problem, requestProblem } from "./problem.js";
 import { markedResources, patchedObjects } from "./survey.js";
 
-async function release(pass: Pass, live: KubeObject): Promise<void> {
+async function release(pass: Pass, cached: KubeObject): Promise<void> {
+  // The cache lacks our own `managedFields` entry, which has to be handed over.
+  if (recordOf(cached)?.adopted) await pass.lookUp(refOf(cached));
+  const live = pass.children.get(objectKey(refOf(cached)));
+  if (!live) return;
+  const manager = recordOf(live)?.adopted ? RELEASED_MANAGER : undefined;
   const options = { owner: pass.owner, shape: pass.host.shapes.known(live) ?? (await pass.host.shapes.load(live)) };
   const giveBack = recordOf(live)?.fate === "release";
-  const after = await pass.writer.carryOut(live, planRelease(live, giveBack, options)).catch((error: unknown) => {
-    // It may not be valid without our fields. Then it keeps them.
-    if (!giveBack || !isApiError(error, 422)) throw error;
-    return pass.writer.carryOut(live, planRelease(live, false, options));
-  });
+  const after = await pass.writer
+    .carryOut(live, planRelease(live, giveBack, options), manager)
+    .catch((error: unknown) => {
+      // It may not be valid without our fields. Then it keeps them.
+      if (!giveBack || !isApiError(error, 422)) throw error;
+      return pass.writer.carryOut(live, planRelease(live, false, options), manager);
+    });
   pass.steps.push({ action: "release", ref: refOf(live), before: live, after });
 }
 

@@ -3,7 +3,7 @@ import type { WatchedKind } from "../cache/cache.js";
 import { type Change, type InformerListener, versionOf } from "../cache/informer.js";
 import { messageOf } from "../kube/errors.js";
 import type { Inventory } from "../outside/inventory.js";
-import { patchRecordsOf, recordOf } from "../plan/marks.js";
+import { patchRecordsOf, RECORD_ANNOTATION, recordOf } from "../plan/marks.js";
 import { isOurMark } from "../plan/outside.js";
 import { describe, type KubeObject, nameKey, refOf, typeKey } from "../schema/object.js";
 import { outsideTopic } from "./apply-outside.js";
@@ -19,6 +19,8 @@ export interface Wakeup {
   isEdit?: boolean;
   /** The version that caused it, which may turn out to be the unit's own write. */
   version?: number | undefined;
+  /** The last state of a child that has lost its marks, or gone. */
+  unmarked?: KubeObject | undefined;
 }
 
 export interface Routes {
@@ -130,7 +132,13 @@ export class Router {
   #childChanged(change: Change): void {
     const { object, previous, deleted, initial } = change;
     if (initial) return;
-    const wakeup = { cause: causeOf(change), isFresh: true, version: deleted ? undefined : versionOf(object) };
+    const unmarked = deleted || !object.metadata.annotations?.[RECORD_ANNOTATION] ? previous : undefined;
+    const wakeup = {
+      cause: causeOf(change),
+      isFresh: true,
+      version: deleted ? undefined : versionOf(object),
+      unmarked,
+    };
     for (const id of new Set([this.#ownerOf(object), previous && this.#ownerOf(previous)]))
       if (id) this.routes.wake(id, wakeup);
   }

@@ -1,7 +1,9 @@
 /** Runs one controller: takes units from the queue, reconciles them, and publishes the verdicts. */
 import { backoffDelay, sleep } from "../kube/backoff.js";
 import { KindNotServedError, messageOf } from "../kube/errors.js";
+import { recordOf } from "../plan/marks.js";
 import type { Controller } from "../render/controller.js";
+import { LIMITS } from "../render/limits.js";
 import { describe, groupOf } from "../schema/object.js";
 import type { Host } from "./host.js";
 import { Membership } from "./membership.js";
@@ -120,6 +122,11 @@ export class Runner {
       deferred.push(wakeup);
       return;
     }
+    const record = wakeup.unmarked && host.leadingSince !== undefined ? recordOf(wakeup.unmarked) : undefined;
+    if (record) {
+      const unit = this.#unit(id);
+      unit.lostRecords = (unit.lostRecords ?? new Map()).set(wakeup.unmarked?.metadata.uid, record);
+    }
     if (wakeup.isEdit && host.leadingSince !== undefined) this.#unit(id).editSeenAt ??= performance.now();
     host.options.telemetry?.queued(controller.name, false);
     this.queue.add(id, wakeup.cause, wakeup.isFresh);
@@ -193,7 +200,10 @@ export class Runner {
     const delayMs = Math.min(pass.wakeAt - Date.now(), mustRetry ? backoffDelay(unit.failures - 1, RETRY) : Infinity);
     if (delayMs < Infinity) this.queue.addAfter(unit.id, mustRetry ? "a retry was due" : "a timer was due", delayMs);
     if (mustRetry) telemetry?.queued(controller.name, true);
-    if (problems.length === 0) unit.refusals = undefined;
+    if (problems.length === 0 && !mustRetry) [unit.refusals, unit.remains] = [undefined, undefined];
+    // While a child is waiting for repair its record is still needed. Past that many, most are of children long gone.
+    if ((!mustRetry && !problems.some(blocksSync)) || (unit.lostRecords?.size ?? 0) > LIMITS.children)
+      unit.lostRecords = undefined;
     if (pass.parents.length === 0 && delayMs === Infinity && problems.length === 0) {
       subscriptions.cancel(unit.subscriptions);
       this.#units.delete(unit.id);

@@ -17,7 +17,11 @@ function isWithinReach({ controller, unit }: Pass, namespace: string | undefined
 
 function take(pass: Pass, objects: readonly KubeObject[]): void {
   for (const object of objects) {
-    if (isWithinReach(pass, object.metadata.namespace) && isOurs(object, pass.owner)) pass.see(refOf(object), object);
+    if (
+      isWithinReach(pass, object.metadata.namespace) &&
+      (isOurs(object, pass.owner) || pass.unit.lostRecords?.has(object.metadata.uid))
+    )
+      pass.see(refOf(object), object);
   }
 }
 

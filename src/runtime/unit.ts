@@ -1,5 +1,7 @@
 /** One parent, or one group of parents: what is reconciled at a time. All that is kept here may be lost in a restart. */
 import type { Subscription } from "../cache/subscriptions.js";
+import type { ChildRecord } from "../plan/marks.js";
+import type { Remains } from "../plan/remains.js";
 import type { Breaker } from "./breaker.js";
 import type { Problem } from "./problem.js";
 
@@ -26,6 +28,10 @@ export interface Unit {
   renderedUids?: string;
   refusals?: Map<string, Refusal> | undefined;
   breaker?: Breaker;
+  /** The records of children that have just lost their marks or gone, by UID. A `kubectl replace` keeps the UID. */
+  lostRecords?: Map<string | undefined, ChildRecord> | undefined;
+  /** What children that were deleted for a replacement leave to it, by `Declared.key`. */
+  remains?: Map<string, Remains> | undefined;
   /** The last time that an outside create may have taken effect without our knowing. 0: never. */
   doubtedAt?: number | undefined;
   /** Idempotency keys of outside creates whose outcome is unknown, by stable name. */

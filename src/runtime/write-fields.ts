@@ -12,7 +12,7 @@ import type { Pass } from "./pass.js";
 
 export type Planner = (
   live: KubeObject | undefined,
-  options?: Pick<PlanOptions, "frozen" | "sweep" | "isReply">,
+  options?: Pick<PlanOptions, "frozen" | "sweep" | "isReply" | "remains">,
 ) => FieldPlan;
 
 /** `rerender`: the pass has learnt something that `render` did not know. */
@@ -98,9 +98,11 @@ export async function writePlan(
   plan: FieldPlan,
   planner: Planner,
   options: Parameters<Planner>[1] = {},
+  manager?: string,
 ): Promise<KubeObject> {
-  const reply = await pass.writer.carryOut(live, plan);
+  let reply = await pass.writer.carryOut(live, plan, manager);
+  if (plan.inheritedFrom?.length) reply = await pass.writer.credit(reply, plan.inheritedFrom);
   const review = planner(reply, { ...options, isReply: true });
   reportAltered(pass, refOf(reply), review);
-  return review.patch && pass.isLive ? pass.writer.patch(reply, review.patch) : reply;
+  return review.patch && pass.isLive ? pass.writer.carryOut(reply, review, manager) : reply;
 }

@@ -4,7 +4,7 @@ import type { DeleteOptions, WriteOptions } from "../kube/api.js";
 import { isApiError } from "../kube/errors.js";
 import type { FieldPlan } from "../plan/child.js";
 import type { JsonObject } from "../schema/json.js";
-import { type KubeObject, refOf } from "../schema/object.js";
+import { type KubeObject, type ManagedFieldsEntry, refOf } from "../schema/object.js";
 import type { Host } from "./host.js";
 
 /** `dry` asks the server what would happen. `local` sends nothing, and assumes that it would work. */
@@ -36,16 +36,36 @@ export class Writer {
   }
 
   /** Fails with 409 if the object has changed, and with 404 if it is gone: it never brings one back. */
-  async patch(live: KubeObject, patch: JsonObject, subresource?: string): Promise<KubeObject> {
+  async patch(
+    live: KubeObject,
+    patch: JsonObject,
+    subresource?: string,
+    fieldManager = this.#options.fieldManager,
+  ): Promise<KubeObject> {
     const metadata = { ...(patch.metadata as JsonObject | undefined), resourceVersion: live.metadata.resourceVersion };
     return this.#show(
-      await this.host.api.patch(refOf(live), { ...patch, metadata }, { ...this.#options, subresource }),
+      await this.host.api.patch(refOf(live), { ...patch, metadata }, { ...this.#options, subresource, fieldManager }),
     );
   }
 
-  async carryOut(live: KubeObject | undefined, { target, patch }: FieldPlan): Promise<KubeObject> {
+  async carryOut(
+    live: KubeObject | undefined,
+    { target, patch }: FieldPlan,
+    fieldManager?: string,
+  ): Promise<KubeObject> {
     if (!live) return this.create(target);
-    return patch && this.mode !== "local" ? this.patch(live, patch) : target;
+    return patch && this.mode !== "local" ? this.patch(live, patch, undefined, fieldManager) : target;
+  }
+
+  /** Adds entries to the `managedFields` of an object that we have just created. */
+  async credit(created: KubeObject, entries: readonly ManagedFieldsEntry[]): Promise<KubeObject> {
+    const withEntries = ({ metadata }: KubeObject) => [...(metadata.managedFields ?? []), ...entries];
+    if (this.mode !== "live")
+      return { ...created, metadata: { ...created.metadata, managedFields: withEntries(created) } };
+    // Unguarded, since the object's own controller is sure to be writing its status right now, and only adds.
+    const patch = entries.map((value) => ({ op: "add", path: "/metadata/managedFields/-", value }));
+    const sameObject = { op: "test", path: "/metadata/uid", value: created.metadata.uid };
+    return this.#show(await this.host.api.patch(refOf(created), [sameObject, ...patch], this.#options));
   }
 
   /** Returns the object if finalizers still hold it. */

@@ -156,6 +156,37 @@ describe.concurrent("ours is restored, theirs is left", () => {
     t.expect((await s.get(Service, "s")).spec.ports).toMatchObject([{ port: 90, targetPort: 90 }]);
   });
 
+  test("an edit to an unnamed port takes nobody else's port away", async (t) => {
+    const s = await scene(cluster, t, { manages: [Service] }, service);
+    await s.set({ ports: [{ port: 80 }] });
+    await s.edit(Service, "s", {
+      spec: {
+        ports: [
+          { name: "http", port: 80 },
+          { name: "metrics", port: 9090 },
+        ],
+      },
+    });
+    await s.set({ ports: [{ port: 81 }] }, { Synced: "Rejected" });
+    await s.set({ ports: [{ name: "http", port: 81 }] });
+    t.expect((await s.get(Service, "s")).spec.ports.map(({ port }: any) => port)).toEqual([9090, 81]);
+  });
+
+  test("a NetworkPolicy's derived policyTypes follow its egress rules", async (t) => {
+    const s = await scene(
+      cluster,
+      t,
+      { manages: [NetworkPolicy] },
+      (spec, ctx) => void ctx.manage(NetworkPolicy, { metadata: { name: "n" }, spec }),
+    );
+    for (const egress of [undefined, [{ ports: [{ port: 53 }] }], undefined]) {
+      await s.set({ podSelector: {}, egress });
+      t.expect((await s.get(NetworkPolicy, "n")).spec.policyTypes).toEqual(
+        egress ? ["Ingress", "Egress"] : ["Ingress"],
+      );
+    }
+  });
+
   test("a field added by hand inside an atomic list is drift", async (t) => {
     const s = await scene(
       cluster,

@@ -6,9 +6,11 @@ import {
   entries,
   Namespace,
   PersistentVolumeClaim,
+  Secret,
   Service,
 } from "../../src/index.js";
 import { useCluster } from "../support/cluster.js";
+import { eventually } from "../support/operator.js";
 import { KIT_CRD, Kit, kitController, type Render, scene, workload } from "./scene.js";
 
 const cluster = useCluster({ crds: [KIT_CRD], audit: { bodies: true } });
@@ -114,6 +116,90 @@ describe.concurrent("adoption", () => {
     t.expect(
       JSON.stringify([after.metadata.labels, after.metadata.annotations, after.metadata.ownerReferences]),
     ).not.toContain("throughline");
+  });
+
+  test("a value that was given back is still someone's the next time", async (t) => {
+    const s = await scene(cluster, t, { manages: [ConfigMap], patches: [Secret] }, ({ a }, ctx) => {
+      ctx.manage(ConfigMap, { metadata: { name: "c" }, data: { a } }, {
+        adopt: true,
+        defaults: { data: { a: "default" } },
+      } as any);
+      if (a) ctx.patch(Secret, "p", { metadata: { labels: { a } } });
+    });
+    await s.create(ConfigMap, "c", { data: { a: "theirs" } });
+    await s.create(Secret, "p", { metadata: { labels: { a: "theirs" } } });
+    for (const spec of [{ a: "1" }, {}, { a: "2" }]) {
+      await s.set(spec);
+      await s.remove(Kit, "kit");
+      await s.until(Kit, "kit", gone(t));
+      t.expect([(await s.get(ConfigMap, "c")).data, (await s.get(Secret, "p")).metadata.labels]).toEqual([
+        { a: "theirs" },
+        { a: "theirs" },
+      ]);
+    }
+  });
+
+  test("a released Secret keeps its data", async (t) => {
+    const s = await scene(
+      cluster,
+      t,
+      { manages: [Secret] },
+      (stringData, ctx) => void ctx.manage(Secret, { metadata: { name: "s" }, stringData }, { adopt: true } as any),
+    );
+    const { data } = await s.create(Secret, "s", { stringData: { password: "theirs" } });
+    await s.set({ password: "theirs" });
+    await s.remove(Kit, "kit");
+    await s.until(Kit, "kit", gone(t));
+    t.expect((await s.get(Secret, "s")).data).toEqual(data);
+  });
+
+  test("the rendered order lands among items that were there before", async (t) => {
+    const s = await scene(
+      cluster,
+      t,
+      { manages: [Deployment] },
+      (spec, ctx) => void ctx.manage(Deployment, workload("d", spec), { adopt: true } as any),
+    );
+    await s.create(Deployment, "d", workload("d", { env: [{ name: "URL" }] }));
+    const env = [
+      { name: "HOST", value: "h" },
+      { name: "URL", value: "$(HOST)" },
+    ];
+    await s.set({ env });
+    t.expect((await s.get(Deployment, "d")).spec.template.spec.containers[0].env).toEqual(env);
+  });
+
+  test("an overwrite of the whole object is drift: it neither comes back nor ends our ownership, and can be a fight", async (t) => {
+    const s = await scene(cluster, t, { manages: [ConfigMap] }, ({ a }, ctx) => {
+      ctx.manage(ConfigMap, { metadata: { name: "made" }, data: { a, b: "ours" } });
+      ctx.manage(ConfigMap, { metadata: { name: "adopted" }, data: { a } }, { adopt: true } as any);
+    });
+    const overwrite = (name: string, data: object) =>
+      cluster.api.replace(
+        { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace: s.namespace }, data },
+        { fieldManager: "rival" },
+      );
+    await s.create(ConfigMap, "adopted", { data: { a: "theirs" } });
+    await s.set({ a: "1" });
+    for (const name of ["made", "adopted"]) {
+      await overwrite(name, { a: "drift" });
+      await s.until(ConfigMap, name, ({ data }) => t.expect(data.a).toBe("1"));
+    }
+    await s.operator.stop();
+    await overwrite("made", { a: "drift", b: "ours" });
+    await s.operator.restart();
+    await s.until(ConfigMap, "made", ({ data, metadata }) =>
+      t.expect([data.a, metadata.ownerReferences?.length]).toEqual(["1", 1]),
+    );
+    await s.set({});
+    t.expect([(await s.get(ConfigMap, "made")).data, (await s.get(ConfigMap, "adopted")).data]).toEqual([
+      { b: "ours" },
+      { a: "theirs" },
+    ]);
+    await eventually(async () => {
+      await overwrite("made", { b: "drift" });
+      t.expect((await s.verdict()).condition("Synced")?.message).toContain('"rival" keeps changing metadata');
+    });
   });
 
   test("from a named manager makes later removals work, and leaves other managers' fields", async (t) => {

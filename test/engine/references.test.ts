@@ -119,6 +119,20 @@ describe.concurrent("what is read is watched", () => {
     await s.verdict({ Ready: "True" });
   });
 
+  test("parents that read each other come to rest", async (t) => {
+    const s = await scene(
+      cluster,
+      t,
+      { for: Service, reads: [Service] },
+      async (_spec, ctx) => void (await ctx.list(Service)),
+    );
+    for (const name of ["a", "b"]) await s.create(Service, name, { spec: { ports: [{ port: 80 }] } });
+    for (const name of ["a", "b"])
+      await s.until(Service, name, ({ metadata }) => t.expect(metadata.annotations).toBeDefined());
+    await eventually(async () => t.expect(await s.writesOfRestart()).toEqual([]));
+    t.expect(s.operator.writes().length).toBeLessThan(10);
+  });
+
   test("Secrets that nobody reads are never fetched", async (t) => {
     const s = await scene(
       cluster,

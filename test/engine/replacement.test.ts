@@ -116,6 +116,42 @@ describe.concurrent("replacement", () => {
     t.expect((await s.get(Pod, "db-0")).metadata).toMatchObject({ uid });
   });
 
+  test("a replacement inherits what others set, what we displaced, and the adoption", async (t) => {
+    const s = await scene(cluster, t, { manages: [StatefulSet, ConfigMap] }, ({ size, a }, ctx, parent) => {
+      statefulSet("recreate-orphan")({ size }, ctx, parent);
+      const options: any = { adopt: true, replace: "recreate", defaults: { data: { b: "default" } } };
+      ctx.manage(ConfigMap, { metadata: { name: "c" }, immutable: true, data: { a } }, options);
+    });
+    await s.create(ConfigMap, "c", { immutable: true, data: { a: "theirs", b: "theirs" } });
+    await s.set({ size: "1Gi" }, { Ready: "True" });
+    await cluster.runKubectl(["scale", "-n", s.namespace, "statefulset/db", "--replicas=2"]);
+    await s.edit(StatefulSet, "db", { metadata: { annotations: { theirs: "x" } } });
+    await s.set({ size: "2Gi", a: "1" }, { Ready: "True" });
+    await s.set({ size: "3Gi", a: "2" }, { Ready: "True", Effective: "True" });
+    t.expect(await s.get(StatefulSet, "db")).toMatchObject({
+      metadata: { annotations: { theirs: "x" } },
+      spec: { replicas: 2 },
+    });
+    await s.set({ size: "3Gi" }, { Ready: "True" });
+    t.expect(await s.writesOfRestart()).toEqual([]);
+    const { data, metadata } = await s.get(ConfigMap, "c");
+    t.expect([data, metadata.ownerReferences]).toEqual([{ a: "theirs", b: "theirs" }, undefined]);
+  });
+
+  test("a reordering alone is a change to replace for", async (t) => {
+    const s = await scene(cluster, t, { manages: [Job] }, ({ names }, ctx) => {
+      const containers = [{ name: "m", image: "i", env: names.map((name: string) => ({ name })) }];
+      ctx.manage(
+        Job,
+        { metadata: { name: "j" }, spec: { template: { spec: { restartPolicy: "Never", containers } } } },
+        { replace: "recreate" },
+      );
+    });
+    await s.set({ names: ["A", "B"] });
+    await s.set({ names: ["B", "A"] });
+    t.expect((await s.get(Job, "j")).spec.template.spec.containers[0].env).toEqual([{ name: "B" }, { name: "A" }]);
+  });
+
   const mounted: Render = ({ value, image }, ctx) => {
     const config: any = ctx.manage(
       ConfigMap,

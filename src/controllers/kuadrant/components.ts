@@ -4,15 +4,20 @@ import type { Authorino, Limitador } from "./kinds.js";
 
 type Server = NonNullable<Authorino["spec"]["oidcServer"]>;
 
+const isOnUnspoken = (server: Server | undefined) =>
+  server?.tls?.certSecretRef !== undefined && server.tls.enabled === undefined;
+
 /** Authorino takes a missing `enabled` as true. Spelt out, it also beats a `false` that is on the child already. */
-export function withExplicitTls<T extends Server>(server: T | undefined): T | undefined {
-  return server?.tls ? { ...server, tls: { ...server.tls, enabled: server.tls.enabled ?? true } } : server;
+export function withExplicitTls<T extends Server>(server: T | undefined, existing: Server | undefined): T | undefined {
+  // Left unspoken where it is so already, or the default would turn TLS off once the parent lets go.
+  return server?.tls && !isOnUnspoken(existing)
+    ? { ...server, tls: { ...server.tls, enabled: server.tls.enabled ?? true } }
+    : server;
 }
 
 /** TLS is off by default, but a default must not turn off TLS that is on because `enabled` was left out. */
 export function defaultTls(existing: Server | undefined): Server {
-  const isOn = existing?.tls?.certSecretRef !== undefined && existing.tls.enabled === undefined;
-  return { tls: isOn ? {} : { enabled: false } };
+  return { tls: isOnUnspoken(existing) ? {} : { enabled: false } };
 }
 
 const FAILURE = /Error|Failed|Unable|NotProvided/;

@@ -41,7 +41,11 @@ export default defineController({
       Authorino,
       {
         metadata: { name: "authorino" },
-        spec: { ...auth, listener: withExplicitTls(auth.listener), oidcServer: withExplicitTls(auth.oidcServer) },
+        spec: {
+          ...auth,
+          listener: withExplicitTls(auth.listener, existing?.listener),
+          oidcServer: withExplicitTls(auth.oidcServer, existing?.oidcServer),
+        },
       },
       {
         ...shared,
