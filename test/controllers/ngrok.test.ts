@@ -177,6 +177,39 @@ describe.concurrent("ngrok", () => {
     expect(team.status()).toBe(403);
   });
 
+  test("a set whose modules the API server dropped is named as guarding nothing", async () => {
+    const team = await tenant();
+    const { modules, ...bare } = moduleSet("m", google(old.email));
+    await team.apply(service("shop"), team.ingress("shop", { modules: "m" }));
+    // By default kubectl asks for strict validation, which not every client does.
+    const manifest = JSON.stringify({ ...bare, spec: { modules } });
+    await cluster.runKubectl(["create", "--validate=false", "-n", team.namespace, "-f", "-"], manifest);
+    await team.settled("shop", { Synced: "True", Effective: "EmptyModuleSet" });
+    await team.apply(moduleSet("m", google(old.email)));
+    await team.settled("shop", { Effective: "True" });
+    expect(team.status()).toBe(302);
+  });
+
+  test("a domain that a CNAME record still points at holds its deleted Ingress, which says so", async () => {
+    const team = await tenant("dangling.example.com");
+    await team.apply(team.ingress("shop"));
+    await team.settled("shop", { Synced: "True" });
+    const id = team.owned().domains[0]!.id;
+    let isPointedAt = true;
+    ngrok.inject({
+      on: ({ method, url }) => isPointedAt && method === "DELETE" && url.pathname.endsWith(id),
+      fault: { status: 400, body: { error_code: "ERR_NGROK_511", msg: "It has a dangling CNAME record." } },
+    });
+    await team.delete(team.ingress("shop"));
+    await eventually(async () => {
+      expect((await team.condition("shop", "Synced"))?.message).toContain("Remove the DNS record");
+      expect(team.counts()).toEqual([1, 0, 0]);
+    });
+    isPointedAt = false;
+    await eventually(async () => expect(await cluster.api.get(team.ingressRef("shop"))).toBeUndefined());
+    expect(team.counts()).toEqual([0, 0, 0]);
+  });
+
   test("a module that a later set overrides is named as having no effect", async () => {
     const team = await tenant();
     const sets = [moduleSet("a", google(old.email)), moduleSet("b", google(fresh.email))];

@@ -22,8 +22,8 @@ const REASONS: Readonly<Record<string, string>> = {
   ERR_NGROK_18010: "PlanLimit",
   ERR_NGROK_18021: "PlanLimit",
 };
-/** A domain that an endpoint still uses, or that a CNAME still points at. */
-const IN_USE = ["ERR_NGROK_446", "ERR_NGROK_511"];
+const HAS_ENDPOINT = "ERR_NGROK_446";
+const HAS_CNAME = "ERR_NGROK_511";
 /** Too many calls at once; a domain that does not show yet; an endpoint that is still going. */
 const PASSING = ["ERR_NGROK_225", "ERR_NGROK_18006", "ERR_NGROK_18016", "ERR_NGROK_18017"];
 
@@ -35,7 +35,8 @@ async function failureOf(response: Response): Promise<OutsideError> {
     const retryAfterMs = Math.min(Number(response.headers.get("retry-after")), 60) * 1000 || undefined;
     return new OutsideError("rate-limited", message, { reason: "RateLimited", retryAfterMs });
   }
-  if (IN_USE.includes(code)) return new OutsideError("in-use", message);
+  if (code === HAS_ENDPOINT) return new OutsideError("in-use", message);
+  if (code === HAS_CNAME) return new OutsideError("in-use", `${message}. Remove the DNS record that points at ngrok.`);
   if (status === 404) return new OutsideError("transient", message, { reason: "NotFound" });
   if (status >= 500 || status === 408 || PASSING.includes(code)) return new OutsideError("transient", message);
   if (status === 401 || /^ERR_NGROK_20[0-8]$/.test(code)) {

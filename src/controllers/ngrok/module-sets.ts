@@ -86,6 +86,10 @@ export async function treatmentFor(member: IngressObject, ctx: NgrokContext): Pr
       if (!set) throw new Denial("MissingReference", "A name is empty. To use no modules, remove the annotation.");
       const { modules = {} } = await need(ctx, NgrokModuleSet, set);
       for (const [name, module] of Object.entries(modules)) merged.set(name, { set, module });
+      if (Object.keys(modules).length > 0) continue;
+      // The API server drops a misspelt `modules`, or one under `spec`, unless the client asks it to be strict.
+      const message = `NgrokModuleSet ${set} is empty, and guards nothing. Modules go under \`modules\`, not \`spec\`.`;
+      ctx.report({ ...report, reason: "EmptyModuleSet", severity: "warning", message });
     }
     return await treatmentOf(checked(merged), {
       secret: (field, ref) => secretValue(ctx, field, ref),
