@@ -49,11 +49,11 @@ export async function runExperiments(run: Run, { fields, whole, twin, deadline }
     return pool.run(name, ...rest);
   };
   pool.recover = () => recoverFromCrash(run);
-  const blocked = sampleBlockage(run.baseline);
-  ledger.mark({ experiment: "the sample" }, blocked ? "inconclusive" : "pass", blocked);
 
   const walk = new Walk(run);
   await phase("Editing each field", walk.tasks(fields));
+  const blocked = sampleBlockage(run);
+  ledger.mark({ experiment: "the sample" }, blocked ? "inconclusive" : "pass", blocked);
   // Cases finish in any order; what follows should not depend on it.
   const position = new Map(run.fields.map(({ name }, index) => [name, index]));
   run.steps.sort((a, b) => (position.get(a.field.name) ?? 0) - (position.get(b.field.name) ?? 0));

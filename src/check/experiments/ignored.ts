@@ -36,6 +36,7 @@ export class Ignored {
     const run = this.#run;
     const { ledger } = run;
     const quiet: Step[] = [];
+    const stuck = sampleBlockage(run);
     for (const all of groupedBy(run.steps, ({ field }) => field.name)) {
       const { field } = all[0] as Step;
       const steps = all.filter(isForward);
@@ -47,7 +48,7 @@ export class Ignored {
         .map(({ after }) => blockage(run, after))
         .find(Boolean);
       const untried = [...unreached].find(([other]) => other.name === field.name && other.context !== "siblings")?.[1];
-      const open = blocked ?? untried ?? sampleBlockage(run.baseline);
+      const open = blocked ?? untried ?? stuck;
       const faulty = ledger.has(["create-only", "immutable-stuck", "crash-on-input", "not-removed"], field.name);
       if (faulty || effective.has(field.name) || hasEffect(run, all) || steps.some(inStatus))
         ledger.mark(at(field), "pass");

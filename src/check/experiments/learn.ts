@@ -1,12 +1,13 @@
 /** Creates the sample twice, to learn the operator's pace, what is random in its children, and whether it is stuck. */
 import { isApiError } from "../../kube/errors.js";
+import { equal } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
 import { CannotCheckError } from "../kinds.js";
 import { inCase, Refused } from "../lab/case.js";
 import type { Lab } from "../lab/lab.js";
 import type { Observation } from "../observe/observation.js";
-import { isSynced, unreadiness } from "../observe/status.js";
-import { childrenOf } from "./run.js";
+import { claimsReady, isSynced, unreadiness } from "../observe/status.js";
+import { childrenOf, type Run } from "./run.js";
 
 const FIRST_WRITE_LIMIT_MS = 30_000;
 /** A shorter gap in the first create is put down to cold caches. */
@@ -39,6 +40,7 @@ export async function learn(lab: Lab, parent: KubeObject): Promise<{ baseline: O
   const baseline = await first(lab, parent);
   const twin = await inCase(lab, async (one) => {
     await one.apply({ parent });
+    await one.observe("patient", (now) => childrenOf(now).length >= childrenOf(baseline).length);
     const observation = await one.observe("slow");
     lab.stepMs = Math.max(one.trace.longestGap, lab.stepMs > REAL_STEP_MS ? lab.stepMs : 0);
     lab.parts.traffic.pauseMs = Math.min(1.1 * one.trace.longestGap, MOST_PAUSE_MS);
@@ -50,7 +52,13 @@ export async function learn(lab: Lab, parent: KubeObject): Promise<{ baseline: O
 }
 
 /** Why the operator does not finish even the sample. What it would do afterwards is then unknown. */
-export function sampleBlockage(baseline: Observation): string | undefined {
+export function sampleBlockage({ baseline, steps }: Run): string | undefined {
+  // Its last steps may only have been held up by a long backoff, which an edit cuts short.
+  const again = steps.filter(({ after }) => equal(after.state, baseline.state));
+  return again.some(({ after }) => claimsReady(after) && !unfinished(after)) ? undefined : unfinished(baseline);
+}
+
+function unfinished(baseline: Observation): string | undefined {
   const hasOutput = childrenOf(baseline).length > 0 || baseline.children.some(({ role }) => role !== "child");
   const refusal = baseline.refused[0] && `the API server refuses the operator's write: ${baseline.refused[0]}`;
   return (

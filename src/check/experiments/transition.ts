@@ -9,11 +9,14 @@ import { created, inCase, Refused } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { type Difference, placeOf } from "../observe/compare.js";
 import type { Observation, State } from "../observe/observation.js";
-import { reasonIn } from "../observe/status.js";
+import { reasonIn, unreadiness } from "../observe/status.js";
 import type { Cell } from "../report/types.js";
 import { blockage, childrenOf, groupedBy, isKept, mainChild, placeOfStep, type Run, type Step, shown } from "./run.js";
 
 const IMMUTABLE = /immutable|updates to .* are forbidden|may not change|cannot change|can not be less/i;
+
+/** An operator that requeues after each child can be left waiting this long for its last pass. */
+const LONGEST_BACKOFF_MS = 45_000;
 
 export interface Outcome extends Cell {
   /** What stayed different, where the verdict is `error`. */
@@ -116,13 +119,14 @@ export async function tryTransition(
   // A second create tells noise from fault. If the edit made something new, the first may just have been seen too soon.
   const moved = new Set(lab.noise.between(before, after).map(placeOf));
   const wait = between(expected, after).some((difference) => moved.has(placeOf(difference))) ? "patient" : "slow";
-  const twin = await created(
-    lab,
-    to,
-    wait,
-    wait === "slow" ? undefined : (now) => between(now, after).length === 0,
-    field,
-  );
+  const isBehind = (now: Observation): boolean => unreadiness(now) !== undefined && !unreadiness(after);
+  const agrees = (now: Observation): boolean => between(now, after).length === 0;
+  const twin =
+    wait === "patient" && isBehind(expected)
+      ? await created(lab, to, LONGEST_BACKOFF_MS, (now) => agrees(now) || !isBehind(now), field)
+      : await created(lab, to, wait, wait === "slow" ? undefined : agrees, field);
+  if (wait === "patient" && isBehind(twin) && !agrees(twin))
+    return { ...result, verdict: "inconclusive", note: unreadiness(twin) };
   lab.noise.learn(expected, twin);
   const unsteady = new Set(lab.noise.between(expected, twin).map(placeOf));
   const differences = between(twin, after).filter((difference) => !unsteady.has(placeOf(difference)));

@@ -17,7 +17,8 @@ const blockOf = (field: Field): string => formatPath(field.path.slice(0, -1));
 function switchedOn(field: Field, all: readonly Field[]): KubeObject[] {
   return all.flatMap((other) => {
     if (other.role !== "switch" || other.name === field.name || !isWithin(field.name, blockOf(other))) return [];
-    const words = wordsIn(field.path.slice(other.path.length - 1));
+    // Only the name beside the switch counts: `tlsEnabled` may wake `tlsSecret`, but hardly `ingress.tls`.
+    const words = wordsIn(field.path.slice(other.path.length - 1, other.path.length));
     const named = (text: string): boolean => {
       const squeezed = wordsOf(text).join("");
       return words.some((word) => word === squeezed) || (squeezed.length > 3 && words.join("").includes(squeezed));

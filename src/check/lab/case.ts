@@ -302,7 +302,7 @@ export async function inCase<T>(lab: Lab, work: (one: Case) => Promise<T>): Prom
 export function created(
   lab: Lab,
   state: State,
-  wait: Wait,
+  wait: Wait | number,
   until?: (observation: Observation) => boolean,
   field?: Field,
 ): Promise<Observation> {

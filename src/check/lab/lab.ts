@@ -60,6 +60,7 @@ export class Lab {
   constructor(readonly parts: LabParts) {
     const { operator, traffic } = parts;
     operator.onLine = (line) => traffic.recordLog(line);
+    traffic.isComputing = () => operator.isComputing;
     traffic.interruption = () => {
       if (operator.crash) return new OperatorDied(operator.crash);
       return Date.now() > this.deadline ? new OutOfTime() : undefined;

@@ -3,6 +3,8 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { describeExit, type GuardedProcess, spawnGuarded } from "../../cluster/guard.js";
 
+import { isComputing } from "./cpu.js";
+
 const STOP_GRACE_MS = 2000;
 
 /**
@@ -34,6 +36,10 @@ export class Operator {
   get crash(): string | undefined {
     const exit = this.#process?.exit;
     return exit && !this.#stopping ? describeExit(exit) : undefined;
+  }
+
+  get isComputing(): boolean {
+    return this.#process !== undefined && isComputing(this.#process.pid);
   }
 
   start(): void {

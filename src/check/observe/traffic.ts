@@ -11,6 +11,7 @@ const MOST_LAG_MS = 700;
 const QUEUE_HALF_LIFE_MS = 10_000;
 /** A case is not held up for longer than this by the others. */
 const MOST_HOLD_UP_MS = 60_000;
+const MOST_COMPUTING_MS = 60_000;
 const NOT_STATE = /^(events|leases|\w+reviews)$/;
 const CASE_NAME = /case-\d{5}/;
 /** Their progress wakes operators, so a case has not settled while they change. */
@@ -45,6 +46,7 @@ export class Traffic {
   sole: Trace | undefined;
   /** Asked on each tick. An error ends every wait. */
   interruption: () => Error | undefined = () => undefined;
+  isComputing: () => boolean = () => false;
   readonly #plane: ControlPlane;
   readonly #user: string;
   readonly #traces = new Map<string, Trace>();
@@ -56,6 +58,9 @@ export class Traffic {
   /** How slow the machine has been of late. */
   #lagMs = 0;
   #lastRequest = 0;
+  #computingSince: number | undefined;
+  /** The operator computes for ever, so that says nothing. */
+  #spins = false;
   /** When the operator last made no request at all for a while, which shows that its queue was empty. */
   #lastIdle = 0;
   /** How long a case has had to wait for its turn of late. */
@@ -128,6 +133,7 @@ export class Traffic {
     } catch (cause) {
       error = cause;
     }
+    this.#allowForComputing(now);
     const calm = now - this.#lastNews >= this.calmMs;
     if (calm && now - this.#lastRequest >= this.calmMs) this.#lastIdle = now;
     for (const waiter of this.#waiters) {
@@ -141,6 +147,15 @@ export class Traffic {
       if (error) waiter.reject(error);
       else waiter.resolve(!endless && !waiter.trace.restless);
     }
+  }
+
+  #allowForComputing(now: number): void {
+    const silence = now - this.#lastRequest;
+    if (this.#spins || this.#waiters.size === 0 || Math.min(silence, now - this.#lastNews) < this.calmMs) return;
+    const isComputing = this.isComputing();
+    this.#computingSince = isComputing ? Math.max(this.#computingSince ?? now, this.#lastRequest) : undefined;
+    if (isComputing) this.#lastNews = now - this.calmMs + 2 * TICK_MS;
+    this.#spins = now - (this.#computingSince ?? now) > MOST_COMPUTING_MS;
   }
 
   #noteLag(ms: number): void {
