@@ -2,13 +2,13 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { contentOf, differences } from "../../src/explain/diff.js";
+import { differences } from "../../src/explain/diff.js";
 import { allHold, explainFile, explainObject } from "../../src/explain/explain.js";
 import { explainJson, explainText } from "../../src/explain/explain-text.js";
 import { mermaidOf } from "../../src/explain/mermaid.js";
-import { type Plan, plan, wouldLand } from "../../src/explain/plan.js";
+import { plan, wouldLand } from "../../src/explain/plan.js";
 import { planJson, planText } from "../../src/explain/plan-text.js";
-import { ConfigMap, Deployment, Secret, Service, ServiceAccount } from "../../src/index.js";
+import { ConfigMap, Deployment, Service } from "../../src/index.js";
 import { KubeClient } from "../../src/kube/client.js";
 import { crdsOf } from "../../src/runtime/install.js";
 import { toYaml } from "../../src/schema/documents.js";
@@ -18,7 +18,7 @@ import { settled } from "../../src/testing/settled.js";
 import { useCluster } from "../support/cluster.js";
 import { eventually, startOperator, type TestOperator } from "../support/operator.js";
 import { App, app, hashOf, outsideWrites, records } from "./app.js";
-import { appOf, core, fileOf, loginOf, PLAIN } from "./support.js";
+import { appOf, core, fileOf, loginOf, PLAIN, snapshot, titles } from "./support.js";
 
 const cluster = useCluster({ crds: crdsOf([app]), controllerManager: false });
 const controllers = [app];
@@ -27,6 +27,11 @@ let api: KubeClient;
 beforeAll(async () => {
   operator = await startOperator(cluster, app);
   api = new KubeClient((await cluster.user("planner")).connection);
+  // Each plan reads the built-in schemas anew, which would be most of this file's time.
+  const getPath = api.getPath.bind(api);
+  const paths = ["/openapi/v3/api/v1", "/openapi/v3/apis/apps/v1"];
+  const schemas = new Map(await Promise.all(paths.map(async (path) => [path, await getPath(path)] as const)));
+  api.getPath = async (path) => schemas.get(path) ?? getPath(path);
 });
 afterAll(async () => {
   await operator?.stop();
@@ -39,7 +44,7 @@ async function inNewNamespace() {
   const ref = (kind: { apiVersion: string; kind: string }, name = "web") => ({ ...kind, namespace, name });
   const kubectl = (objects: KubeObject[], ...flags: string[]) =>
     cluster.runKubectl(["apply", "-n", namespace, "--validate=strict", ...flags, "-f", "-"], toYaml(objects));
-  const settle = (name = "web") => settled({ ...options, api: cluster.api }, ref(App, name));
+  const settle = (name = "web") => settled(options, ref(App, name));
   return {
     namespace,
     options,
@@ -51,23 +56,6 @@ async function inNewNamespace() {
     explain: () => explainObject(options, App, "web", namespace),
     pause: () => cluster.api.patch(ref(App), { metadata: { annotations: { "throughline.dev/paused": "true" } } }),
   };
-}
-
-const titles = ({ changes }: Plan) =>
-  changes.map(({ action, object, refused }) => `${refused ? "cannot " : ""}${action} ${object.kind} ${object.name}`);
-
-/** Everything in a namespace and outside it, by `Kind name`. */
-async function snapshot(namespace: string) {
-  const all = new Map<string, { uid: string | undefined; content: unknown; object?: KubeObject }>();
-  for (const kind of [App, ConfigMap, Secret, Service, Deployment, ServiceAccount]) {
-    for (const object of await cluster.api.list(kind, { namespace })) {
-      all.set(`${kind.kind} ${object.metadata.name}`, { uid: object.metadata.uid, content: contentOf(object), object });
-    }
-  }
-  for (const { id, mark, properties } of records.values()) {
-    if (mark?.includes(`"${namespace}/`)) all.set("DnsRecord", { uid: id, content: properties });
-  }
-  return all;
 }
 
 describe.concurrent("plan agrees with the outcome", () => {
@@ -135,12 +123,12 @@ describe.concurrent("plan agrees with the outcome", () => {
   test.for(Object.entries(histories))("over %s", { timeout: 180_000 }, async ([, edits], { expect }) => {
     const space = await inNewNamespace();
     for (const [file, expected] of edits) {
-      const before = await snapshot(space.namespace);
+      const before = await snapshot(cluster.api, space.namespace);
       const planned = await space.plan(...file);
       const text = planText(planned, PLAIN);
       expect(titles(planned), text).toEqual(expected);
       expect(planJson(planned)).not.toMatch(/throughline\.dev\/(record|owner|controller)|last-applied|managedFields/);
-      expect(await snapshot(space.namespace)).toEqual(before);
+      expect(await snapshot(cluster.api, space.namespace)).toEqual(before);
 
       const { condition } = await space.apply(...file);
       await eventually(() =>
@@ -148,7 +136,7 @@ describe.concurrent("plan agrees with the outcome", () => {
           2,
         ),
       );
-      const after = await snapshot(space.namespace);
+      const after = await snapshot(cluster.api, space.namespace);
       const keyOf = ({ kind, name }: { kind: string; name: string }) =>
         kind === "DnsRecord" ? kind : `${kind} ${name}`;
       for (const key of new Set([...before.keys(), ...after.keys()])) {
