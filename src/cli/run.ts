@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { loadConnection } from "../kube/kubeconfig.js";
 import type { Controller } from "../render/controller.js";
 import { leaseNameOf } from "../runtime/lease-name.js";
@@ -14,6 +15,7 @@ import { stopRequested } from "./signals.js";
 export async function run(names: readonly string[], flags: RunFlags): Promise<number> {
   // Until there is a handler, a container's first process ignores SIGTERM.
   const stopping = stopRequested();
+  keepHeapSmall();
   const { zapDevel, selector, observe } = flags;
   const log = createLogger(
     flags.zapLogLevel ?? (zapDevel ? "debug" : "info"),
@@ -50,6 +52,12 @@ export async function run(names: readonly string[], flags: RunFlags): Promise<nu
   }
   log.error({}, "Gave up waiting for running reconciles; the next start finishes them");
   return 1;
+}
+
+/** Where memory is plentiful, V8 lets the heap grow to four times what is alive before it collects. */
+function keepHeapSmall(): void {
+  const isChosen = process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag));
+  if (!isChosen) setFlagsFromString("--heap-growing-percent=30");
 }
 
 export function tuningOf(flags: TuningFlags): Partial<OperatorOptions> {

@@ -1,12 +1,13 @@
 /** `ctx.manage`, `ctx.patch` and `ctx.generate`, and the handles that they return. */
 import { Secret } from "../schema/builtin.js";
 import { parseDuration } from "../schema/duration.js";
-import { clone, isObject, type JsonObject } from "../schema/json.js";
+import { isObject, type JsonObject } from "../schema/json.js";
 import type { Kind } from "../schema/kind.js";
 import { describe, type KubeObject, type ObjectRef, objectKey, type Resource, typeKey } from "../schema/object.js";
 import type { Dependency, ManageOptions, OutsideOptions } from "./context.js";
 import { toBody, toPlain } from "./declare.js";
 import { dataWith, GENERATED_ID, generatedSecretName } from "./generate.js";
+import { ChildHandle, PatchHandle, ResourceHandle } from "./handles.js";
 import { LIMITS } from "./limits.js";
 import type { AnyOutsideKind } from "./outside-kind.js";
 import type { Declared, DeclaredChild, DeclaredOutside, DeclaredPatch, Rendering, World } from "./rendering.js";
@@ -75,29 +76,9 @@ export class Declarations {
     };
     for (const source of [body, defaults]) this.subject.secrets.addObject({ ...ref, data: source?.data });
     if (options.rollOn) this.#rollOn(declared, options.rollOn);
-    const { world } = this;
-    const state = () => {
-      declared.wasObserved = true;
-      return world.child(declared);
-    };
-    const handle = {
-      get name() {
-        return options.replace === "create-first" ? state().name : ref.name;
-      },
-      get observed() {
-        return clone(state().observed);
-      },
-      get ready() {
-        return state().ready;
-      },
-      get foreignFields() {
-        declared.wasObserved = true;
-        return world.foreignFields(declared);
-      },
-    };
     return this.#add(
       declared,
-      handle,
+      new ChildHandle(this.world, declared),
       what,
       options.id === undefined ? undefined : `${typeKey(kind)} id ${options.id}`,
     );
@@ -125,25 +106,7 @@ export class Declarations {
     for (const duration of [options.overlap, options.retryAfter]) if (duration) parseDuration(duration);
     const key = `outside ${kind.kind} ${id}`;
     const declared: DeclaredOutside = { type: "outside", key, kind, id, body, options, ...this.#order(options) };
-    const state = () => {
-      declared.wasObserved = true;
-      return this.world.outside(declared);
-    };
-    const handle = {
-      get observed() {
-        return clone(state().observed);
-      },
-      get retiring() {
-        return clone(state().retiring);
-      },
-      get serving() {
-        return clone(state().serving);
-      },
-      get ready() {
-        return state().ready;
-      },
-    };
-    return this.#add(declared, handle, `${kind.kind} ${id}`);
+    return this.#add(declared, new ResourceHandle(this.world, declared), `${kind.kind} ${id}`);
   }
 
   patch(
@@ -164,14 +127,7 @@ export class Declarations {
       body,
       ...this.#order(options),
     };
-    const { world } = this;
-    const handle = {
-      get ready() {
-        declared.wasObserved = true;
-        return world.patchHolds(declared);
-      },
-    };
-    return this.#add(declared, handle, `The patch to ${describe(ref)}`);
+    return this.#add(declared, new PatchHandle(this.world, declared), `The patch to ${describe(ref)}`);
   }
 
   generate(key: string, options: { make?: () => string; onDelete?: "delete" | "keep" } = {}): string {

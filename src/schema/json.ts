@@ -1,5 +1,5 @@
 /** JSON as the API server means it: integers beyond 2^53 are `bigint`, and `__proto__` is a key like any other. */
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -72,7 +72,7 @@ function withSortedKeys(value: unknown): unknown {
 /** A short hash that does not depend on key order. It is not keyed, so never give it a secret value. */
 export function digest(value: unknown, length = 12): string {
   const text = stringifyJson(withSortedKeys(value)) ?? "";
-  return createHash("sha256").update(text).digest("hex").slice(0, length);
+  return hash("sha256", text).slice(0, length);
 }
 
 /** The JSON merge patch (RFC 7386) that turns `from` into `to`; `undefined` if they are equal. */

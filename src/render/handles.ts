@@ -1,0 +1,79 @@
+/**
+ * What `ctx.manage` and `ctx.patch` return. Looking at one marks its declaration as observed.
+ * They are classes because V8 puts the getters of an object literal straight into its old generation, from where they
+ * would keep each whole reconcile alive until the next full collection.
+ */
+import { clone } from "../schema/json.js";
+import type { Declared, DeclaredChild, DeclaredOutside, DeclaredPatch, World } from "./rendering.js";
+
+function observe<D extends Declared>(declared: D): D {
+  declared.wasObserved = true;
+  return declared;
+}
+
+export class ChildHandle {
+  readonly #world: World;
+  readonly #declared: DeclaredChild;
+
+  constructor(world: World, declared: DeclaredChild) {
+    this.#world = world;
+    this.#declared = declared;
+  }
+
+  get #state() {
+    return this.#world.child(observe(this.#declared));
+  }
+
+  get name() {
+    const { options, ref } = this.#declared;
+    return options.replace === "create-first" ? this.#state.name : ref.name;
+  }
+
+  get observed() {
+    return clone(this.#state.observed);
+  }
+
+  get ready() {
+    return this.#state.ready;
+  }
+
+  get foreignFields() {
+    return this.#world.foreignFields(observe(this.#declared));
+  }
+}
+
+export class ResourceHandle {
+  readonly #look: () => ReturnType<World["outside"]>;
+
+  constructor(world: World, declared: DeclaredOutside) {
+    this.#look = () => world.outside(observe(declared));
+  }
+
+  get observed() {
+    return clone(this.#look().observed);
+  }
+
+  get retiring() {
+    return clone(this.#look().retiring);
+  }
+
+  get serving() {
+    return clone(this.#look().serving);
+  }
+
+  get ready() {
+    return this.#look().ready;
+  }
+}
+
+export class PatchHandle {
+  readonly #holds: () => boolean;
+
+  constructor(world: World, declared: DeclaredPatch) {
+    this.#holds = () => world.patchHolds(observe(declared));
+  }
+
+  get ready() {
+    return this.#holds();
+  }
+}
