@@ -163,7 +163,12 @@ export class Sources {
     return this.children.find(({ kind }) => typeKey(kind) === typeKey(type));
   }
 
+  /** Also readies what the first reconcile would otherwise wait for, so that an edit lands as soon as the caches are full. */
   async settled(): Promise<void> {
+    // An index that exists grows page by page. One that is built later parses every object again, in one long pause.
+    for (const informer of this.children.flatMap((watched) => watched.informers)) informer.table(BY_OWNER);
+    // A pass loads any shape that is still missing, and reports a failure.
+    for (const { kind } of [...this.children, ...this.patched]) this.host.shapes.load(kind).catch(() => {});
     const informers = [this.parents, ...this.children, ...this.#referenced].flatMap((watched) => watched.informers);
     await Promise.all(informers.map(({ settled }) => settled));
   }
