@@ -9,6 +9,7 @@ import { nextSuccessor } from "../plan/succession.js";
 import type { DeclaredChild } from "../render/rendering.js";
 import { describe, type KubeObject, type ObjectRef, objectKey, refOf } from "../schema/object.js";
 import type { Shape } from "../schema/shape.js";
+import { inPlace } from "./in-place.js";
 import type { Pass, Step } from "./pass.js";
 import { successionIn } from "./pass-world.js";
 import { requestProblem } from "./problem.js";
@@ -106,10 +107,13 @@ async function attempt(
   const planner: Planner = (object, options) =>
     planChild(declared, object, { owner: pass.owner, shape, remains, ...options }, successor);
   if (live && !successor) pass.unit.remains?.delete(declared.key);
+  const memory = live && inPlace(pass, declared, live, shape);
+  if (memory?.holds) return "unchanged";
   const whole = planner(live);
   if (live && !whole.patch) {
     reportAltered(pass, ref, whole);
     if (recordOf(live)?.fate === "delete" || recordOf(live)?.fate === "release") await pass.holdParents();
+    else if (whole.altered.length === 0) memory?.note();
     return "unchanged";
   }
   if (pass.wasRefused(declared.key, () => signatureOf(declared, live))) return "unchanged";
