@@ -10,6 +10,7 @@ import { outsideTopic } from "./apply-outside.js";
 import type { Membership } from "./membership.js";
 import { OUTSIDE } from "./pass.js";
 import type { Sources } from "./sources.js";
+import { readVerdict } from "./verdict.js";
 
 export interface Wakeup {
   cause: string;
@@ -103,12 +104,19 @@ export class Router {
     const isEdit = !initial && !deleted && previous?.metadata.generation !== object.metadata.generation;
     const wakeup = {
       cause: causeOf(change),
-      isFresh: !initial,
+      isFresh: !initial || this.#missedAnEdit(object),
       isEdit,
       version: deleted ? undefined : versionOf(object),
     };
     if (deleted) this.routes.parentGone(object);
     for (const id of this.membership.update(object, deleted)) this.routes.wake(id, wakeup);
+  }
+
+  /** Someone is waiting for an edit that was made while no operator ran, as much as for a new one. */
+  #missedAnEdit(parent: KubeObject): boolean {
+    const { generation } = parent.metadata;
+    const seen = readVerdict(parent, this.sources.controller.name)?.observedGeneration;
+    return seen !== undefined && seen !== generation;
   }
 
   #ownerOf(object: KubeObject): string | undefined {
