@@ -115,6 +115,12 @@ export class Cache {
     for (const watched of this.#watchesOf(object).values()) watched.covering(object.metadata.namespace)?.bury(object);
   }
 
+  /** Shows what the server has just said of an object that we knew as `known`, ahead of a watch that may be late. */
+  correct(known: KubeObject | undefined, latest: KubeObject | undefined): void {
+    if (known?.metadata.uid && known.metadata.uid !== latest?.metadata.uid) this.bury(known);
+    if (latest) this.absorb(latest);
+  }
+
   stop(): void {
     this.#abort.abort();
   }

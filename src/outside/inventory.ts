@@ -24,6 +24,8 @@ export class Inventory {
   readonly #instances = new Map<string, Instance>();
   /** What we wrote lately, by id. A listing may lag behind it. */
   readonly #written = new Map<string, { at: number; action: "create" | "update" | "delete" }>();
+  /** Writes that may or may not have taken effect, by id, until a later listing tells. */
+  readonly #unanswered = new Map<string, { at: number; action: "update" | "delete" }>();
   readonly #listeners: InventoryListener[] = [];
   #groups: Map<string, Instance[]> | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -59,7 +61,7 @@ export class Inventory {
 
   /** Asks for a listing that begins at `time` or soon after. */
   refreshAt(time: number): void {
-    const dueAt = Math.max(time, this.#startedAt + Math.min(this.intervalMs, SHORTEST_GAP_MS));
+    const dueAt = Math.max(time, this.#startedAt + Math.min(this.intervalMs, SHORTEST_GAP_MS), this.service.mayListAt);
     if (!this.#polling || (dueAt >= this.#dueAt && this.#timer)) return;
     this.#dueAt = Math.min(dueAt, this.#dueAt);
     clearTimeout(this.#timer);
@@ -94,7 +96,16 @@ export class Inventory {
     return createdAt + this.service.visibleWithinMs;
   }
 
+  mayHaveWritten(action: "update" | "delete", id: string): void {
+    this.#unanswered.set(id, { at: Date.now(), action });
+  }
+
+  unansweredWriteTo(id: string): "update" | "delete" | undefined {
+    return this.#unanswered.get(id)?.action;
+  }
+
   wrote(action: "create" | "update" | "delete", found: Found): void {
+    this.#unanswered.delete(found.id);
     const wasJustCreated = action === "update" && this.#written.get(found.id)?.action === "create";
     this.#written.set(found.id, { at: Date.now(), action: wasJustCreated ? "create" : action });
     this.#set(found.id, action === "delete" ? undefined : found);
@@ -126,11 +137,12 @@ export class Inventory {
 
   #take(listing: readonly Found[], startedAt: number): void {
     const listed = new Map(listing.map((found) => [found.id, found]));
+    for (const [id, { at }] of this.#unanswered) if (at < startedAt) this.#unanswered.delete(id);
     for (const [id, { at }] of this.#written)
       if (at + this.service.visibleWithinMs < startedAt) this.#written.delete(id);
     for (const id of new Set([...this.#instances.keys(), ...listed.keys()])) {
       const written = this.#written.get(id);
-      const lags = written && (written.at >= startedAt || (written.action === "create" && !listed.has(id)));
+      const lags = written && (written.at >= startedAt || written.action === (listed.has(id) ? "delete" : "create"));
       if (!lags) this.#set(id, listed.get(id));
     }
   }

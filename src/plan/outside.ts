@@ -40,6 +40,8 @@ export const isOurMark = (mark: Mark | undefined, cluster: string): mark is Mark
 export interface Instance {
   found: Found;
   mark: Mark | undefined;
+  /** We asked for its deletion, and heard nothing. Nothing may be handed over to it. */
+  mayBeGone?: boolean;
 }
 
 /** Since when a replacement has been ready, so that the overlap survives a restart. */
@@ -68,6 +70,7 @@ export interface OutsidePlan {
 }
 
 const LONGEST_RETRY_MS = 6 * 3_600_000;
+const MAY_BE_GONE: OutsideReadiness = { waiting: "it may have been deleted" };
 
 export function readinessOutside(kind: AnyOutsideKind, found: Found): OutsideReadiness {
   try {
@@ -98,7 +101,7 @@ export function planOutside(
   const instances = [...given]
     .sort((a, b) => numberOf(a) - numberOf(b) || (a.found.id < b.found.id ? -1 : 1))
     .map((instance) => {
-      const readiness = readinessOutside(kind, instance.found);
+      const readiness = instance.mayBeGone ? MAY_BE_GONE : readinessOutside(kind, instance.found);
       const failure = isObject(readiness) && "failed" in readiness ? readiness : undefined;
       const fits = fixedDifferences(declared, instance.found).length === 0;
       return {
@@ -146,7 +149,10 @@ export function planOutside(
   const working = instances.filter(({ works }) => works);
   const serving = working.length > 0 ? working : instances.filter(({ failed }) => !failed);
   const dead = instances.findLast(({ fits }) => fits);
-  const retired = founds(instances.filter((instance) => !serving.includes(instance) && instance !== (dead ?? newest)));
+  // What does not serve may hold the quota that the successor needs. A failed one stays until its successor is due.
+  const spared = dead ?? (options.replace === "create-first" ? undefined : newest);
+  const idle = instances.filter((instance) => !serving.includes(instance));
+  const retired = founds(idle.filter((instance) => instance !== spared));
   const plan: OutsidePlan = {
     target: dead?.found,
     serving: founds(serving),
@@ -155,6 +161,7 @@ export function planOutside(
   };
   const replace = (failures: number): OutsidePlan => ({
     ...plan,
+    retired: options.replace === "create-first" ? founds(idle) : retired,
     step: options.replace === "recreate" ? { action: "delete", found: newest.found } : create(failures),
   });
   if (dead) {

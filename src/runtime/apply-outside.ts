@@ -41,9 +41,13 @@ export function isInDoubt(pass: Pass, inventory: Inventory): boolean {
   const { doubtedAt } = pass.unit;
   const clearAt = (doubtedAt ?? 0) + inventory.service.visibleWithinMs;
   if (!pass.isLive || !doubtedAt || inventory.listedAt >= clearAt) return false;
-  inventory.refreshAt(clearAt);
-  pass.subscriptions.push(pass.sources.subscriptions.toTopic(pass.unit.id, `${OUTSIDE} ${inventory.kind.kind} listed`));
+  awaitListing(pass, inventory, clearAt);
   return true;
+}
+
+function awaitListing(pass: Pass, inventory: Inventory, time: number): void {
+  inventory.refreshAt(time);
+  pass.subscriptions.push(pass.sources.subscriptions.toTopic(pass.unit.id, `${OUTSIDE} ${inventory.kind.kind} listed`));
 }
 
 interface Call {
@@ -52,6 +56,8 @@ interface Call {
   signature(): string;
   what: string;
   declared?: DeclaredOutside;
+  /** What it does to a resource that exists. */
+  write?: Parameters<Inventory["mayHaveWritten"]>;
   /** Replaces the severity of a failure that is not final. */
   severity?: Problem["severity"] | undefined;
 }
@@ -60,7 +66,7 @@ interface Call {
 async function call(
   pass: Pass,
   inventory: Inventory,
-  { key, signature, what, declared, severity }: Call,
+  { key, signature, what, declared, write, severity }: Call,
   action: (client: unknown) => Promise<void>,
 ): Promise<boolean> {
   if (pass.wasRefused(key, signature)) return false;
@@ -70,6 +76,7 @@ async function call(
     return true;
   } catch (thrown) {
     const error = thrown as OutsideError;
+    if (write && error.failure === "transient") inventory.mayHaveWritten(...write);
     const { backoff, ...failure } = FAILURES[error.failure] ?? FAILURES.transient;
     const from = declared && error.failure === "final" ? await blame(pass, declared, [""], error.message) : "";
     const problem = {
@@ -106,10 +113,41 @@ export async function deleteOutside(
     pass.wake(visibleAt);
     return false;
   }
-  return call(pass, inventory, { key: what, signature: () => "", what, severity }, async (client) => {
+  const deletion: Call = { key: what, signature: () => "", what, write: ["delete", found.id], severity };
+  return call(pass, inventory, deletion, async (client) => {
     await inventory.kind.delete(client, found);
     inventory.wrote("delete", found);
+    // It may have held the quota that a create was refused for.
+    for (const key of pass.unit.refusals?.keys() ?? [])
+      if (key.startsWith(`${OUTSIDE} ${inventory.kind.kind} `)) pass.unit.refusals?.delete(key);
     pass.steps.push(step);
+  });
+}
+
+/**
+ * The mark says whether a resource outlives its parent, since nothing else is left then to tell it from an orphan.
+ * Returns whether it is safe from being deleted against the declaration.
+ */
+export async function markFate(
+  pass: Pass,
+  inventory: Inventory,
+  declared: DeclaredOutside,
+  { found, mark }: Instance,
+): Promise<boolean> {
+  const { kind, options } = declared;
+  const keep = options.onDelete === "keep";
+  if (!mark || keep === Boolean(mark.keep) || (!keep && !kind.remark)) return true;
+  const what = `${kind.kind} ${found.id}: mark`;
+  if (!kind.remark) {
+    const message = `${what}: it was made to be deleted with its parent, and this service cannot change that. Undo the edit.`;
+    pass.report({ severity: "error", reason: "ImmutableField", message });
+    return false;
+  }
+  if (!pass.isLive) return true;
+  const text = JSON.stringify({ ...mark, keep: keep || undefined });
+  return call(pass, inventory, { key: what, signature: () => text, what }, async (client) => {
+    await kind.remark?.(client, found, text);
+    inventory.wrote("update", { ...found, mark: text });
   });
 }
 
@@ -135,6 +173,9 @@ async function create(
   const signature = digest(properties);
   if (pass.wasRefused(key, () => signature)) return false;
   if (isInDoubt(pass, inventory)) {
+    // Why the earlier attempt failed matters more than that we are checking up on it.
+    const earlier = unit.refusals?.get(key);
+    if (earlier?.signature === signature) pass.problems.push(...earlier.problems);
     pass.report({
       severity: "pending",
       reason: "Creating",
@@ -190,7 +231,8 @@ function carryOut(
   const { id } = step.found;
   // With what is stored, so that drift does not have to wait out the backoff of a refused edit.
   const signature = () => digest([id, inventory.withId(id)?.found.properties, step.properties]);
-  return call(pass, inventory, { key: declared.key, signature, what, declared }, async (client) => {
+  const update: Call = { key: declared.key, signature, what, declared, write: ["update", id] };
+  return call(pass, inventory, update, async (client) => {
     const updated = (await declared.kind.update?.(client, step.found, step.properties)) as Found;
     inventory.wrote("update", { ...updated, mark: step.found.mark });
     const altered = differingPaths(step.properties, updated.properties).map(formatPath);
@@ -235,7 +277,23 @@ export async function applyOutside(pass: Pass, declared: DeclaredOutside): Promi
   const { step, instances } = view;
   if (instances.length > 0) await pass.holdParents();
   await reportObstacles(pass, declared, view);
+  // It looks right, but only as it was before a write that has since been undone.
+  if (!step && view.target && inventory.unansweredWriteTo(view.target.id)) {
+    const message = `${kind.kind} ${id}: finding out what became of a write that got no answer.`;
+    pass.report({ severity: "pending", reason: "Confirming", message });
+    awaitListing(pass, inventory, Date.now());
+  }
+  const current = instances.find(({ found }) => found === view.target);
+  if (current && !step) await markFate(pass, inventory, declared, current);
   if (!step) return "unchanged";
+  if (step.action === "delete" && pass.isLive && options.inUse?.(step.found)) {
+    pass.report({
+      severity: "pending",
+      reason: "InUse",
+      message: `${kind.kind} ${step.found.id} is replaced once nothing points at it.`,
+    });
+    return "unchanged";
+  }
 
   const replaces = step.action !== "update" && instances.length > 0;
   const before = step.action === "create" ? instances.at(-1)?.found.properties : step.found.properties;

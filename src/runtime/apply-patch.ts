@@ -77,8 +77,7 @@ export async function applyPatch(pass: Pass, rendered: DeclaredPatch): Promise<P
   } catch (error) {
     if (isApiError(error, 404, 409)) {
       const latest = await pass.host.api.get(ref);
-      if (latest) pass.host.cache.absorb(latest);
-      else pass.host.cache.bury(live);
+      pass.host.cache.correct(live, latest);
       if (!pass.isLive) pass.patched.set(objectKey(ref), latest);
       return "rerender";
     }

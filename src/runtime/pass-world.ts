@@ -67,7 +67,11 @@ export function outsideView(pass: Pass, declared: DeclaredOutside): OutsideView 
       ? []
       : inventory.withKey(key).filter((other) => !ours.includes(other) && !instances.includes(other));
   const before = pass.parents.map((parent) => pass.verdictOf(parent)?.handovers?.[`${kind.kind} ${id}`]).find(Boolean);
-  const plan = planOutside(declared, instances, before, pass.now.getTime());
+  const candidates = instances.map((instance) => ({
+    ...instance,
+    mayBeGone: inventory.unansweredWriteTo(instance.found.id) === "delete",
+  }));
+  const plan = planOutside(declared, candidates, before, pass.now.getTime());
   const [stranger] = plan.step?.action === "create" ? others : [];
   if (!stranger) return { ...plan, instances };
   if (!options.borrow || stranger.mark) return { ...plan, instances, stranger, step: undefined };

@@ -89,7 +89,7 @@ export class Pass {
     this.now = options.now ?? new Date();
     this.controller = controller;
     this.secrets = new Concealer(host.secrets);
-    this.writer = new Writer(host, options.mode, marks.fieldManagerOf(controller.name));
+    this.writer = new Writer(host, options.mode, marks.fieldManagerOf(controller.name), unit);
     this.owner = {
       controller: controller.name,
       id: unit.id,
@@ -147,7 +147,11 @@ export class Pass {
   }
 
   async lookUp(ref: ObjectRef): Promise<void> {
-    this.see(ref, await this.host.api.get(ref));
+    const known = this.children.get(objectKey(ref));
+    const latest = await this.host.api.get(ref);
+    // Or the next pass would go by the older copy again.
+    if (this.isLive) this.host.cache.correct(known, latest);
+    this.see(ref, latest);
   }
 
   /** Our own write to a parent has made a newer copy of it. */

@@ -115,8 +115,9 @@ async function serve(pass: Pass): Promise<PassResult> {
   const judged = rendering && (await judge(pass, rendering));
   const isWhole = rendering !== undefined && !rendering.reports.some(({ partial }) => partial);
   if (isWhole) await prune(pass, rendering);
-  // A leaver's share is gone once all is written without it, whatever the members are told about their own.
-  const isLeft = isWhole && !pass.problems.some(blocksSync);
+  // A leaver goes once all is written without it. What is refused for good is the members' to mend: they hold the group.
+  const has = (severity: Problem["severity"]) => pass.problems.some((problem) => problem.severity === severity);
+  const isLeft = isWhole && !has("retry") && (has("error") || !has("pending"));
   if (rendering) {
     for (const report of rendering.reports) pass.report(problemOf(report));
     reportReadiness(pass, rendering);
@@ -138,6 +139,7 @@ export async function reconcile(pass: Pass): Promise<PassResult> {
   const { roster, unit, controller } = pass;
   try {
     if (controller.groupBy && unit.key === NO_GROUP) return wordsForUngrouped(pass);
+    await pass.writer.confirmEarlierWrites();
     findCachedChildren(pass);
     if (roster.members.length === 0) return await cleanUp(pass);
     await loadShapes(pass);

@@ -2,6 +2,7 @@
 import type { Subscription } from "../cache/subscriptions.js";
 import type { ChildRecord } from "../plan/marks.js";
 import type { Remains } from "../plan/remains.js";
+import type { KubeObject } from "../schema/object.js";
 import type { Breaker } from "./breaker.js";
 import type { Problem } from "./problem.js";
 
@@ -28,6 +29,8 @@ export interface Unit {
   renderedUids?: string;
   refusals?: Map<string, Refusal> | undefined;
   breaker?: Breaker;
+  /** Objects that a write of ours may have changed without our hearing of it, by `objectKey`. */
+  unconfirmed?: Map<string, KubeObject> | undefined;
   /** The records of children that have just lost their marks or gone, by UID. A `kubectl replace` keeps the UID. */
   lostRecords?: Map<string | undefined, ChildRecord> | undefined;
   /** What children that were deleted for a replacement leave to it, by `Declared.key`. */

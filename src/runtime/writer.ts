@@ -1,14 +1,18 @@
 /** Every write to the cluster goes through here, guarded by the version that it was planned against. */
 import { versionOf } from "../cache/informer.js";
 import type { DeleteOptions, WriteOptions } from "../kube/api.js";
-import { isApiError } from "../kube/errors.js";
+import { isApiError, TransportError } from "../kube/errors.js";
 import type { FieldPlan } from "../plan/child.js";
 import type { JsonObject } from "../schema/json.js";
-import { type KubeObject, type ManagedFieldsEntry, refOf } from "../schema/object.js";
+import { type KubeObject, type ManagedFieldsEntry, objectKey, refOf } from "../schema/object.js";
 import type { Host } from "./host.js";
+import type { Unit } from "./unit.js";
 
 /** `dry` asks the server what would happen. `local` sends nothing, and assumes that it would work. */
 export type WriteMode = "live" | "dry" | "local";
+
+/** A server error may come from a proxy, or from a server that gave up waiting for etcd. */
+const isUnanswered = (error: unknown) => error instanceof TransportError || (isApiError(error) && error.code >= 500);
 
 export class Writer {
   /** The versions that our own writes made, so that their echoes wake nobody. */
@@ -19,6 +23,7 @@ export class Writer {
     private readonly host: Host,
     readonly mode: WriteMode,
     fieldManager: string,
+    private readonly unit: Pick<Unit, "unconfirmed">,
   ) {
     this.#options = mode === "live" ? { fieldManager, beforeSend: host.beforeWrite } : { fieldManager, dryRun: true };
   }
@@ -30,9 +35,38 @@ export class Writer {
     return object;
   }
 
+  async #answerTo<T>(object: KubeObject, request: Promise<T>): Promise<T> {
+    try {
+      return await request;
+    } catch (error) {
+      if (this.mode === "live" && isUnanswered(error)) {
+        this.unit.unconfirmed ??= new Map();
+        this.unit.unconfirmed.set(objectKey(refOf(object)), object);
+      }
+      throw error;
+    }
+  }
+
+  /**
+   * Reads back what was written with no answer. Until the watch tells of such a write, the cache shows the state
+   * before it, and an undo to that very state would count as landed.
+   */
+  async confirmEarlierWrites(): Promise<void> {
+    for (const object of this.unit.unconfirmed?.values() ?? []) {
+      try {
+        this.host.cache.correct(object, await this.host.api.get(refOf(object)));
+      } catch (error) {
+        // If its kind cannot be read at all, the watch reports that.
+        if (isUnanswered(error) || isApiError(error, 429)) throw error;
+      }
+    }
+    this.unit.unconfirmed = undefined;
+  }
+
   /** Fails with 409 if the name is taken, so it can never overwrite a stranger's object. */
   async create(object: KubeObject): Promise<KubeObject> {
-    return this.mode === "local" ? object : this.#show(await this.host.api.create(object, this.#options));
+    if (this.mode === "local") return object;
+    return this.#show(await this.#answerTo(object, this.host.api.create(object, this.#options)));
   }
 
   /** Fails with 409 if the object has changed, and with 404 if it is gone: it never brings one back. */
@@ -43,9 +77,8 @@ export class Writer {
     fieldManager = this.#options.fieldManager,
   ): Promise<KubeObject> {
     const metadata = { ...(patch.metadata as JsonObject | undefined), resourceVersion: live.metadata.resourceVersion };
-    return this.#show(
-      await this.host.api.patch(refOf(live), { ...patch, metadata }, { ...this.#options, subresource, fieldManager }),
-    );
+    const options = { ...this.#options, subresource, fieldManager };
+    return this.#show(await this.#answerTo(live, this.host.api.patch(refOf(live), { ...patch, metadata }, options)));
   }
 
   async carryOut(
@@ -76,7 +109,7 @@ export class Writer {
     if (this.mode === "local") return undefined;
     const { uid, resourceVersion } = live.metadata;
     const options = { ...this.#options, preconditions: { uid, resourceVersion }, propagationPolicy };
-    const held = await this.host.api.delete(refOf(live), options);
+    const held = await this.#answerTo(live, this.host.api.delete(refOf(live), options));
     if (this.mode === "dry") return undefined;
     if (held) return this.#show(held);
     this.host.cache.bury(live);

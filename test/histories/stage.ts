@@ -103,13 +103,18 @@ export class Stage {
     await this.rig.call((api) => api.delete(ref));
   }
 
-  /** Waits until `obstacle` names nothing. An outage of the API server starts the clock again. */
+  /** Waits until `obstacle` names nothing. An outage starts the clock again, and so, for a while, does a write. */
   async until(obstacle: () => Promise<string | undefined> | string | undefined, invariant: Invariant): Promise<void> {
-    for (const startedAt = Date.now(); ; await sleep(250)) {
+    for (const startedAt = Date.now(); ; ) {
+      const lookedAt = Date.now();
       const found = await obstacle();
       if (this.failure) throw this.failure;
       if (!found) return;
-      if (Date.now() - Math.max(startedAt, this.rig.upSince) > this.patienceMs) throw new Violation(invariant, found);
+      const since = Math.max(startedAt, this.rig.upSince);
+      const progressAt = Math.min(this.lastWriteAt, since + 2 * this.patienceMs);
+      if (Date.now() - Math.max(since, progressAt) > this.patienceMs) throw new Violation(invariant, found);
+      // On a busy machine, looking must not starve the proxy, which shares this process.
+      await sleep(Math.max(200, 2 * (Date.now() - lookedAt)));
     }
   }
 
@@ -120,7 +125,7 @@ export class Stage {
       if (this.#isOver) return;
       this.note("operator starts");
       this.#firstRequest = this.proxy.requests.length;
-      const args = [...CONTROLLER_NAMES, "--namespace", this.namespace, "--poll-interval", "400ms"];
+      const args = [...CONTROLLER_NAMES, "--namespace", this.namespace, "--poll-interval", "700ms"];
       const env = { ...this.ngrok.env, ...this.google.env, KUBECONFIG: this.proxy.kubeconfig };
       const operator = spawnOperator(this.rig.plane, [...args, "--zap-log-level", "debug"], env);
       this.#operator = operator;

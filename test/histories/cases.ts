@@ -1,0 +1,36 @@
+/** The smallest history for each kind of fault that has been found. Each is played on one controller. */
+import type { Action, ControllerName, History, Step } from "./steps.js";
+
+export interface Case extends History {
+  claim: string;
+  on: ControllerName;
+}
+
+function scripted(claim: string, on: ControllerName, steps: (Step | Action)[], adopts = false): Case {
+  const paced = steps.map((step) => ({ thenWrites: 9, ...step, ...(("object" in step || "child" in step) && { on }) }));
+  return { claim, on, adopts, steps: paced as Step[] };
+}
+
+export const CASES: Case[] = [
+  scripted(
+    "a value that was given back to an adopted child is still theirs after a second adoption",
+    "kuadrant",
+    [
+      { do: "recreate", object: "parent" },
+      { do: "set", object: "parent", field: "spec.authorino.replicas", value: null },
+    ],
+    true,
+  ),
+  scripted("an undo is not Synced over a write whose reply was lost, and whose event is late", "cockroach", [
+    { do: "delay-events", of: "children", ms: 60_000 },
+    { do: "fail-api", requests: "child-writes", reply: "lose-reply", times: 1 },
+    { do: "set", object: "parent", field: "spec.ingress.sql", value: { host: "b.example.com" }, thenWrites: 1 },
+    { do: "undo", object: "parent" },
+  ]),
+  scripted("an undo is not Synced over an outside update whose reply was lost", "ngrok", [
+    { do: "fail-outside", requests: "read", reply: 500, times: 300 },
+    { do: "fail-outside", requests: "write", reply: "lose-reply", times: 30 },
+    { do: "set", object: "shop", field: "port", value: 81, thenWrites: 1 },
+    { do: "undo", object: "shop" },
+  ]),
+];

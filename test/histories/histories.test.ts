@@ -1,0 +1,25 @@
+import { beforeAll, describe, test } from "vitest";
+import { useCluster } from "../support/cluster.js";
+import { CASES } from "./cases.js";
+import { explore, type Played, play } from "./play.js";
+import { PLANE_OPTIONS, Rig } from "./rig.js";
+
+const cluster = useCluster(PLANE_OPTIONS);
+let rig: Rig;
+beforeAll(async () => {
+  rig = await Rig.on(cluster);
+});
+
+function expectNoViolation({ failure, transcript }: Played): void {
+  if (failure) throw new Error(`${failure.message}\n\n${transcript.split("\n\n")[0]}`, { cause: failure });
+}
+
+describe.concurrent("under faults", { timeout: 400_000 }, () => {
+  test.for([1, 2])("the random history of seed %i keeps every invariant", async (seed) => {
+    expectNoViolation(await explore(rig, seed, { episodes: 4, killsServer: false, shrinkMs: 0 }));
+  });
+
+  test.for(CASES.map((each) => [each.claim, each] as const))("%s", async ([, each]) => {
+    expectNoViolation(await play(rig, each, [each.on]));
+  });
+});
