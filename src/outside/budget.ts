@@ -4,6 +4,8 @@ import { sleep } from "../kube/backoff.js";
 export class Budget {
   readonly #sentAt: number[] = [];
   readonly #waiting = { read: [] as (() => void)[], write: [] as (() => void)[] };
+  /** A listing that waits until then keeps reads to half the budget, however short the poll interval is. */
+  mayListAt = 0;
   #pausedUntil = 0;
   #draining = false;
 
@@ -18,6 +20,11 @@ export class Budget {
   }
 
   async spend(request: "read" | "write"): Promise<void> {
+    if (request === "read" && this.limit) {
+      const { requests, perMs } = this.limit;
+      // A little is saved up while idle, so that a listing that someone waits for need not.
+      this.mayListAt = Math.max(this.mayListAt, Date.now() - perMs / 4) + (2 * perMs) / requests;
+    }
     await new Promise<void>((resolve) => {
       this.#waiting[request].push(resolve);
       void this.#drain();

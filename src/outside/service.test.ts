@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { afterEach, expect, test, vi } from "vitest";
 import { Concealer } from "../render/concealer.js";
 import { OutsideError, type ServiceTools } from "../render/outside-kind.js";
+import { Inventory } from "./inventory.js";
 import { Service } from "./service.js";
 
 afterEach(() => void vi.useRealTimers());
@@ -22,6 +23,27 @@ test("requests stay within the budget in any period, and reads go first", async 
   }
   await vi.advanceTimersByTimeAsync(200_000);
   expect(sent).toEqual(["write 0", "write 0", "read 60", "write 60", "write 120"]);
+});
+
+test("however short the poll interval, listings leave half the budget to writes", async () => {
+  vi.useFakeTimers({ now: 1_000_000 });
+  const options = { env: {}, secrets: new Concealer(), beforeWrite() {}, signal: new AbortController().signal };
+  const definition = {
+    name: "s",
+    budget: () => ({ requests: 100, per: "1m" }),
+    connect: (_config: unknown, tools: ServiceTools) => tools,
+  };
+  let reads = 0;
+  const find = async (tools: ServiceTools) => {
+    for (let page = 0; page < 3; page++, reads++) await tools.spend("read");
+    return [];
+  };
+  const inventory = new Inventory({ kind: "K", find } as any, new Service(definition, options), 200, () => {});
+  await inventory.start();
+  await vi.advanceTimersByTimeAsync(600_000);
+  inventory.stop();
+  expect(reads).toBeGreaterThan(450);
+  expect(reads).toBeLessThan(550);
 });
 
 test("a rate limit pauses every call for as long as the service asks", async () => {

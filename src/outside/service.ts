@@ -46,6 +46,10 @@ export class Service {
     this.visibleWithinMs = parseDuration(definition.visibleWithin?.(this.#config) ?? "5s");
   }
 
+  get mayListAt(): number {
+    return this.#budget.mayListAt;
+  }
+
   #tools(): ServiceTools {
     const spend = async (request: "read" | "write" = "write") => {
       await this.#budget.spend(request);

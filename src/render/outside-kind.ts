@@ -72,6 +72,8 @@ export interface OutsideKind<Properties = unknown, State = unknown, Client = unk
     resource: Found<Properties, State>,
     properties: Properties,
   ): Promise<Found<Properties, State>>;
+  /** Stores another owner mark. Without it, `onDelete` cannot become `keep` once a resource exists. */
+  remark?(client: Client, resource: Found<Properties, State>, mark: string): Promise<void>;
   /** A resource that is gone already is a success. */
   delete(client: Client, resource: Found<Properties, State>): Promise<void>;
   /** Default: once it exists. */

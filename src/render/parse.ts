@@ -34,8 +34,9 @@ function overlay(raw: unknown, parsed: unknown): unknown {
 export function parseReference(kind: Kind, object: KubeObject): KubeObject {
   const result = clone(object);
   for (const [field, schema] of Object.entries(kind.schema?.fields ?? {})) {
-    const parsed = schema.safeParse(result[field] ?? {});
-    if (parsed.success) result[field] = overlay(result[field], parsed.data);
+    let parsed = schema.safeParse(result[field]);
+    if (!parsed.success && result[field] === undefined) parsed = schema.safeParse({});
+    if (parsed.success && parsed.data !== undefined) result[field] = overlay(result[field], parsed.data);
   }
   return result;
 }

@@ -9,10 +9,10 @@ import { GENERATED_ID } from "../render/generate.js";
 import type { DeclaredChild, DeclaredOutside, Rendering } from "../render/rendering.js";
 import { describe, type KubeObject, objectKey, refOf } from "../schema/object.js";
 import { applyOne, exists, liveObjectOf, readinessIn } from "./apply.js";
-import { deleteOutside, isInDoubt } from "./apply-outside.js";
+import { deleteOutside, isInDoubt, markFate } from "./apply-outside.js";
 import type { Pass } from "./pass.js";
 import { outsideView, renderIn, successionIn } from "./pass-world.js";
-import { type Problem, requestProblem } from "./problem.js";
+import { type Problem, renderProblem, requestProblem } from "./problem.js";
 import { markedResources, patchedObjects } from "./survey.js";
 
 async function release(pass: Pass, cached: KubeObject): Promise<void> {
@@ -202,15 +202,20 @@ export async function prune(pass: Pass, rendering: Rendering): Promise<void> {
   await pruneChildren(pass, rendering, unwritten);
 }
 
+function giveUpUnlessTransient(error: unknown): undefined {
+  if (renderProblem(error).reason === "RequestFailed") throw error;
+}
+
 /** For a unit without members. What cannot be done yet is among the pass's problems. */
 export async function removeEverything(pass: Pass): Promise<void> {
   const { roster, sources } = pass;
   await releasePatches(pass, new Set());
   // An adopted resource has no mark, so only `render` can vouch for it. If that fails, it is left alone.
   const needsHints = sources.inventories.length > 0 && roster.leavers.length > 0;
-  const hints = needsHints ? await renderIn(pass, roster.leavers, true).catch(() => undefined) : undefined;
+  const hints = needsHints ? await renderIn(pass, roster.leavers, true).catch(giveUpUnlessTransient) : undefined;
   for (const inventory of sources.inventories.toReversed()) {
     const declarations = declaredOf(hints, inventory);
+    const problemsBefore = pass.problems.length;
     const adopted = declarations.flatMap((declared) =>
       declared.options.onDelete === "delete" ? outsideView(pass, declared).instances.filter(({ mark }) => !mark) : [],
     );
@@ -218,9 +223,12 @@ export async function removeEverything(pass: Pass): Promise<void> {
       const declared = declarations.find(({ id, options }) =>
         instance.mark ? id === instance.mark.id : options.adopt === instance.found.id,
       );
-      if (declared ? declared.options.onDelete === "keep" : instance.mark?.keep) continue;
-      if (!isInUse(pass, declared, instance, "pending")) await deleteOutside(pass, inventory, instance, "pending");
+      if (declared?.options.onDelete === "keep") await markFate(pass, inventory, declared, instance);
+      else if (!declared && instance.mark?.keep) continue;
+      else if (!isInUse(pass, declared, instance, "pending")) await deleteOutside(pass, inventory, instance, "pending");
     }
+    // The next kind may be what this one stands on.
+    if (pass.problems.length > problemsBefore) return;
     if (isInDoubt(pass, inventory)) {
       pass.report({
         severity: "pending",

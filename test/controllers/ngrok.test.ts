@@ -177,16 +177,17 @@ describe.concurrent("ngrok", () => {
     expect(team.status()).toBe(403);
   });
 
-  test("a set whose modules the API server dropped is named as guarding nothing", async () => {
+  test("a set whose modules the API server dropped denies its paths", async () => {
     const team = await tenant();
     const { modules, ...bare } = moduleSet("m", google(old.email));
     await team.apply(service("shop"), team.ingress("shop", { modules: "m" }));
     // By default kubectl asks for strict validation, which not every client does.
     const manifest = JSON.stringify({ ...bare, spec: { modules } });
     await cluster.runKubectl(["create", "--validate=false", "-n", team.namespace, "-f", "-"], manifest);
-    await team.settled("shop", { Synced: "True", Effective: "EmptyModuleSet" });
+    await team.settled("shop", { Synced: "EmptyModuleSet" });
+    expect(team.status()).toBe(403);
     await team.apply(moduleSet("m", google(old.email)));
-    await team.settled("shop", { Effective: "True" });
+    await team.settled("shop", { Synced: "True" });
     expect(team.status()).toBe(302);
   });
 

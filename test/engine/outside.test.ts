@@ -1,5 +1,5 @@
 import { describe, type TestContext, test } from "vitest";
-import { ConfigMap } from "../../src/index.js";
+import { ConfigMap, OutsideError } from "../../src/index.js";
 import { useCluster } from "../support/cluster.js";
 import { eventually, startOperator } from "../support/operator.js";
 import { cloud } from "./cloud.js";
@@ -138,6 +138,28 @@ describe.concurrent("an outside resource", () => {
     t.expect(service.zones()).toEqual([]);
   });
 
+  test.for([true, false])(
+    "that is to be kept after all is never deleted (the service can change a mark: %s)",
+    async (canRemark, t) => {
+      const service = cloud();
+      if (canRemark)
+        service.Volume.remark = async (_client, { id }, mark) => void Object.assign(service.volumes.get(id)!, { mark });
+      const s = await scene(
+        cluster,
+        t,
+        { manages: [service.Volume] },
+        ({ onDelete }, ctx) => void ctx.manage(service.Volume, { zone: "a" }, { onDelete }),
+        FAST,
+      );
+      await s.set({ onDelete: "delete" }, { Ready: "True" });
+      await s.set({ onDelete: "keep" }, { Synced: canRemark ? "True" : "ImmutableField" });
+      await s.remove(Kit, "kit");
+      await (canRemark ? s.until(Kit, "kit", gone(t)) : s.verdict({ Synced: "ImmutableField" }));
+      await s.writesOfRestart();
+      t.expect(service.calls).not.toContain("delete");
+    },
+  );
+
   test("that stands for one-off work runs once for each id, and outlives its parent", async (t) => {
     const service = cloud();
     const s = await scene(
@@ -176,6 +198,15 @@ describe.concurrent("create-first", () => {
     service.hooks.before = undefined;
     await s.verdict({ Ready: "True" });
     t.expect(service.zones()).toEqual(["b"]);
+  });
+
+  test("needs one spare slot, also for a second edit in mid-change", async (t) => {
+    const { service, s } = await midChange(t);
+    service.hooks.before = (call) => {
+      if (call === "create" && service.volumes.size >= 2) throw new OutsideError("final", "no quota");
+    };
+    await s.put({ zone: "c" });
+    await s.serves("a,c");
   });
 
   test("keeps the clock of the overlap over a restart", async (t) => {
@@ -247,6 +278,17 @@ describe.concurrent("groupBy", () => {
     );
     const { verdict } = await s.verdict({ Ready: "True" }, "one");
     t.expect([sizes(service), verdict.groups]).toEqual([{ b: 1, e: 1 }, ["b", "e"]]);
+  });
+
+  test("lets a member go while the others' part is refused", async (t) => {
+    const service = cloud();
+    const s = await scene(cluster, t, ...grouped(service), FAST);
+    await s.set({ zones: ["a"] }, { Ready: "True" }, "stays");
+    await s.set({ zones: ["a"] }, { Ready: "True" }, "goes");
+    service.refuse("update", "final", "never");
+    await s.remove(Kit, "goes");
+    await s.until(Kit, "goes", gone(t));
+    await s.verdict({ Synced: "Rejected" }, "stays");
   });
 
   test("never joins two namespaces: the second is told, and cannot take or delete the first's", async (t) => {

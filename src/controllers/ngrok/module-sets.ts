@@ -84,12 +84,14 @@ export async function treatmentFor(member: IngressObject, ctx: NgrokContext): Pr
     for (const entry of member.metadata.annotations?.[MODULES]?.split(",") ?? []) {
       const set = entry.trim();
       if (!set) throw new Denial("MissingReference", "A name is empty. To use no modules, remove the annotation.");
-      const { modules = {} } = await need(ctx, NgrokModuleSet, set);
-      for (const [name, module] of Object.entries(modules)) merged.set(name, { set, module });
-      if (Object.keys(modules).length > 0) continue;
+      const { modules } = await need(ctx, NgrokModuleSet, set);
       // The API server drops a misspelt `modules`, or one under `spec`, unless the client asks it to be strict.
-      const message = `NgrokModuleSet ${set} is empty, and guards nothing. Modules go under \`modules\`, not \`spec\`.`;
-      ctx.report({ ...report, reason: "EmptyModuleSet", severity: "warning", message });
+      if (!modules)
+        throw new Denial(
+          "EmptyModuleSet",
+          `NgrokModuleSet ${set} has no \`modules\`. They go beside \`metadata\`, not under \`spec\`.`,
+        );
+      for (const [name, module] of Object.entries(modules)) merged.set(name, { set, module });
     }
     return await treatmentOf(checked(merged), {
       secret: (field, ref) => secretValue(ctx, field, ref),
