@@ -38,6 +38,7 @@ async function first(lab: Lab, parent: KubeObject): Promise<Observation> {
 
 export async function learn(lab: Lab, parent: KubeObject): Promise<{ baseline: Observation; twin: Observation }> {
   const baseline = await first(lab, parent);
+  lab.usual = baseline;
   const twin = await inCase(lab, async (one) => {
     await one.apply({ parent });
     await one.observe("patient", (now) => childrenOf(now).length >= childrenOf(baseline).length);

@@ -6,9 +6,10 @@ import type { Field } from "../inputs/fields.js";
 import { holdsData } from "../inputs/references.js";
 import { CASE_NAMESPACE } from "../inputs/seeds.js";
 import { nameOf, type Observation, type Seen, type State } from "../observe/observation.js";
+import { unreadiness } from "../observe/status.js";
 import type { Trace } from "../observe/trace.js";
 import type { Lab } from "./lab.js";
-import { readOutside, stageStatus } from "./staging.js";
+import { readOutside, stageStatus, touchChildren } from "./staging.js";
 
 /** The API server would not take the parent, which is a fair answer to an edit. */
 export class Refused extends Error {}
@@ -21,6 +22,8 @@ export type Wait = "quick" | "slow" | "patient";
 const SETTLE_LIMIT_MS = 180_000;
 const LEAST_UNSERVED_MS = 600;
 const MOST_STALL_MS = 60_000;
+/** Before the operator's pace is known. */
+const FIRST_PAUSE_MS = 1300;
 const MOST_STAGINGS = 4;
 const PASSING_KINDS = ["Job.batch", "Pod"];
 
@@ -32,6 +35,7 @@ export class Case {
   field: Field | undefined;
   /** Whether the operator has been seen to finish with the last stimulus. */
   answered = false;
+  #creating = false;
   readonly #lab: Lab;
   /** By `Kind name`, as last sent. */
   readonly #supports = new Map<string, KubeObject>();
@@ -66,6 +70,7 @@ export class Case {
 
   stimulate(): void {
     this.answered = false;
+    this.#creating = false;
     this.#lab.parts.traffic.stimulate(this.trace);
   }
 
@@ -84,6 +89,7 @@ export class Case {
       [this.previous, this.state, this.field] = before;
       throw isApiError(error, 400, 403, 422) ? new Refused(error.message) : error;
     }
+    this.#creating = this.previous === undefined;
     this.trace.noteNews();
   }
 
@@ -104,6 +110,7 @@ export class Case {
   async observe(wait: Wait | number, until?: (observation: Observation) => boolean): Promise<Observation> {
     const lab = this.#lab;
     const fullMs = typeof wait === "number" ? wait : { quick: 0, slow: lab.slowMs, patient: lab.patienceMs }[wait];
+    await this.#hurry();
     let probed = false;
     for (let quietMs = until ? 0 : fullMs; ; quietMs = Math.min(fullMs, Math.max(2 * quietMs, 500))) {
       const observation = await this.#look(await this.#settle(quietMs));
@@ -215,6 +222,24 @@ export class Case {
         this.#supports.set(name, object);
         if (status && !sent) await stageStatus(api, body, status);
       }
+    }
+  }
+
+  /**
+   * An operator that requeues after each child runs up a backoff of many seconds in mid-create. While a new case has less
+   * than the sample, an event on a child cuts that short. Edits are never helped along like this.
+   */
+  async #hurry(): Promise<void> {
+    const lab = this.#lab;
+    if (!this.#creating) return;
+    const progressOf = (now: Observation): string => `${now.children.length} ${unreadiness(now)}`;
+    let now = await this.#look(await this.#settle(0));
+    while (this.#creating && now.settled && now.refused.length === 0 && lab.seemsUnfinished(now)) {
+      const before = progressOf(now);
+      lab.parts.traffic.nudge(this.trace);
+      if (!(await touchChildren(lab.api, now))) return;
+      now = await this.#look(await this.#settle(lab.learning ? FIRST_PAUSE_MS : lab.parts.traffic.calmMs));
+      this.#creating = progressOf(now) !== before;
     }
   }
 

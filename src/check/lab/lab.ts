@@ -6,7 +6,9 @@ import type { Config } from "../config.js";
 import type { References } from "../inputs/references.js";
 import { CannotCheckError } from "../kinds.js";
 import { Noise } from "../observe/compare.js";
+import type { Observation } from "../observe/observation.js";
 import type { Operator } from "../observe/operator.js";
+import { unreadiness } from "../observe/status.js";
 import type { Traffic } from "../observe/traffic.js";
 import type { Case } from "./case.js";
 
@@ -54,6 +56,8 @@ export class Lab {
   learning = true;
   deadline = Number.POSITIVE_INFINITY;
   casesOpened = 0;
+  /** The sample, once it has settled. */
+  usual: Observation | undefined;
   /** The test of whether the operator still answers, while one is running. */
   probe: Promise<unknown> | undefined;
 
@@ -133,6 +137,14 @@ export class Lab {
     const namespaces = listings.map(({ objectRef }) => objectRef?.namespace);
     if (namespaces.every(Boolean)) this.onlyNamespace = namespaces[0];
     this.watches = listings.some(({ verb }) => verb === "watch");
+  }
+
+  /** Whether a new case has less to show than the sample. */
+  seemsUnfinished(now: Observation): boolean {
+    const lasting = ({ children }: Observation): number => children.filter(({ role }) => role === "child").length;
+    return (
+      !this.usual || lasting(now) < lasting(this.usual) || (unreadiness(now) !== undefined && !unreadiness(this.usual))
+    );
   }
 
   failure(message: string): CannotCheckError {

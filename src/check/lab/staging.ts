@@ -6,7 +6,9 @@ import { isApiError, messageOf } from "../../kube/errors.js";
 import { equal, isObject, type JsonObject, own, parseJson } from "../../schema/json.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
 import { CannotCheckError } from "../kinds.js";
-import { OUTSIDE } from "../observe/observation.js";
+import { type Observation, OUTSIDE } from "../observe/observation.js";
+
+const TOUCHED_KINDS = ["Service", "ConfigMap", "Secret", "StatefulSet", "Deployment"];
 
 /** `wanted` laid over `present`. Conditions are matched by type. */
 function overlay(present: unknown, wanted: unknown, key = ""): unknown {
@@ -45,6 +47,21 @@ export async function stageStatus(
       `The status to stage on ${live.kind} ${live.metadata.name} was refused: ${error.message}`,
     );
   }
+}
+
+/** Causes a watch event on one owned child of each of a few kinds, and leaves them as they were. False if there is none. */
+export async function touchChildren(api: KubeApi, { children }: Observation): Promise<boolean> {
+  const owned = children.filter(({ role, object }) => role === "child" && object.metadata.ownerReferences?.length);
+  const touched = TOUCHED_KINDS.flatMap((kind) => owned.find(({ object }) => object.kind === kind)?.object ?? []).slice(
+    0,
+    3,
+  );
+  for (const value of ["1", null]) {
+    // Comparisons pass over a key of this name, should the operator write it back.
+    const patch = { metadata: { annotations: { "throughline.dev/revision": value } } };
+    await Promise.all(touched.map((object) => api.patch(refOf(object), patch).catch(() => undefined)));
+  }
+  return touched.length > 0;
 }
 
 export async function readOutside(

@@ -90,6 +90,15 @@ export class Trace {
     this.#lastCause = this.stimulatedAt;
   }
 
+  /** Another pass is coming, whose requests are not repeats. What was refused or written stays on record. */
+  expectMore(): void {
+    this.#reads.clear();
+    this.#changes.clear();
+    this.sinceChange = [];
+    this.lastNews = Date.now();
+    this.#lastCause = this.lastNews;
+  }
+
   /** A pod or workload changed. That is news while it follows on from other news, and not if a repeated write caused it. */
   noteRollout(): boolean {
     const now = Date.now();

@@ -90,9 +90,9 @@ export class Traffic {
     this.#lastNews = Date.now();
   }
 
-  /** We are about to write on another controller's behalf, which the operator needs time to answer. */
+  /** We are about to write something by the way, which the operator needs time to answer. */
   nudge(trace: Trace): void {
-    trace.lastNews = Date.now();
+    trace.expectMore();
     this.#lastNews = trace.lastNews;
   }
 
