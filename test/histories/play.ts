@@ -13,7 +13,8 @@ import { actionsOn, SUBJECTS } from "./subjects.js";
 /** Longer than the operator's longest wait before a retry, which is 30 s. */
 const PATIENCE_MS = Number(process.env.THROUGHLINE_TEST_WAIT_MS ?? 90_000);
 const LULL_MS = 400;
-const QUIET_MS = 1_500;
+/** Longer than the interval at which the outside services are listed. */
+const QUIET_MS = 2_500;
 
 export function randomHistories(options: HistoryOptions): fc.Arbitrary<History> {
   const { pulp, cockroach, kuadrant } = SUBJECTS;
@@ -94,7 +95,8 @@ export async function play(rig: Rig, history: History, only?: readonly Controlle
       if ("on" in step) current = cast[step.on];
       await ("on" in step ? current?.act(step) : step.do === "settle" ? settle(stage, actors) : stage.inject(step));
       await pace(stage, step, writes);
-      await Promise.all(actors.map((actor) => actor.check()));
+      // The others are checked as the operator writes for them, and what they lose stays lost until `settle` looks.
+      await current?.check();
       if (stage.failure) throw stage.failure;
     }
     await settle(stage, actors);

@@ -76,6 +76,7 @@ export class Stage {
 
   note(line: string): void {
     this.journal.push(`${new Date().toISOString().slice(11, 23)} ${line}`);
+    if (process.env.THROUGHLINE_TEST_LOG) console.error(this.namespace, this.journal.at(-1));
   }
 
   ref({ apiVersion, kind }: TypeMeta, name: string): ObjectRef {
@@ -125,7 +126,7 @@ export class Stage {
       if (this.#isOver) return;
       this.note("operator starts");
       this.#firstRequest = this.proxy.requests.length;
-      const args = [...CONTROLLER_NAMES, "--namespace", this.namespace, "--poll-interval", "700ms"];
+      const args = [...CONTROLLER_NAMES, "--namespace", this.namespace, "--poll-interval", "2s"];
       const env = { ...this.ngrok.env, ...this.google.env, KUBECONFIG: this.proxy.kubeconfig };
       const operator = spawnOperator(this.rig.plane, [...args, "--zap-log-level", "debug"], env);
       this.#operator = operator;

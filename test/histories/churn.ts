@@ -1,0 +1,135 @@
+/** `npm run churn`: creates, edits and deletes objects of ever new names under one operator, and samples its memory. */
+import { Command } from "commander";
+import { duration } from "../../src/cli/flags.js";
+import { startControlPlane } from "../../src/cluster/control-plane.js";
+import { sleep } from "../../src/kube/backoff.js";
+import { readVerdict } from "../../src/runtime/verdict.js";
+import { mergePatch } from "../../src/schema/json.js";
+import { type KubeObject, refOf } from "../../src/schema/object.js";
+import { startGoogleSimulator } from "../../src/simulators/google/index.js";
+import { startNgrokSimulator } from "../../src/simulators/ngrok/index.js";
+import { google, ingress, moduleSet } from "../controllers/ngrok-objects.js";
+import { spawnOperator } from "../support/operator.js";
+import { nest } from "./actor.js";
+import { certificateManifest, gkeIngressManifest } from "./certs-actor.js";
+import { PLANE_OPTIONS, Rig } from "./rig.js";
+import { CONTROLLER_NAMES } from "./steps.js";
+import { SUBJECTS } from "./subjects.js";
+
+const ROUND_MS = 2_000;
+/** Objects are edited when they are half this many rounds old, and deleted at the end. */
+const LIFE = 10;
+const REFERENCES = ["ConfigMap", "NgrokModuleSet"];
+const PATIENCE_MS = 180_000;
+const SAMPLES = 20;
+/** From the second quarter of the run to the last. The first is for warming up. */
+const MOST_GROWTH_MB = 2;
+
+/** A namespace has room for one Kuadrant, so the rounds take turns. */
+const namespaceOf = (round: number) => `churn-${round % (2 * LIFE)}`;
+
+function objectsOf(round: number, edition: number): KubeObject[] {
+  const name = (prefix: string) => `${prefix}-${round}`;
+  const parent = (controller: keyof typeof SUBJECTS, settings: object) => {
+    const { type, initial } = SUBJECTS[controller];
+    return { ...type, ...nest({ "metadata.name": name(controller), ...initial, ...settings }) };
+  };
+  return [
+    { apiVersion: "v1", kind: "ConfigMap", metadata: { name: name("settings") }, data: { api_root: `/v${edition}/` } },
+    parent("pulp", { "spec.custom_pulp_settings": name("settings"), "spec.ingress_tls_secret": `tls-${edition}` }),
+    parent("cockroach", { [`spec.additionalLabels.round-${round}`]: String(edition) }),
+    parent("kuadrant", { "spec.authorino.replicas": edition }),
+    moduleSet(name("login"), google(`user-${round}-${edition}@example.com`)),
+    ingress(name("shop"), { host: `${name("shop")}.ngrok.app`, modules: name("login") }),
+    certificateManifest(name("tools"), [`v${edition}.${name("tools")}.example.com`]),
+    gkeIngressManifest(name("front"), name("tools")),
+  ].map((object) => ({ ...object, metadata: { ...object.metadata, namespace: namespaceOf(round) } }));
+}
+
+const { for: lengthMs = 1_200_000 } = new Command("npm run churn --")
+  .option("--for <duration>", "default: 20m", duration)
+  .parse()
+  .opts<{ for?: number }>();
+
+const plane = await startControlPlane({ ...PLANE_OPTIONS, kubelet: false });
+const { api } = plane;
+await Rig.on(plane);
+for (let round = 0; round < 2 * LIFE; round++) {
+  await api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespaceOf(round) } });
+}
+const simulators = [await startNgrokSimulator({ rateLimit: false }), await startGoogleSimulator({ api })];
+const operator = spawnOperator(plane, [...CONTROLLER_NAMES, "--poll-interval", "2s"], {
+  ...Object.assign({}, ...simulators.map(({ env }) => env)),
+  NODE_OPTIONS: `--expose-gc --import ${new URL("memory-probe.mjs", import.meta.url)}`,
+});
+void operator.exited.then(([, signal]) => {
+  if (signal !== "SIGKILL") throw new Error(`The operator ended:\n${operator.output().slice(-2000)}`);
+});
+const countOf = (text: string) => operator.output().split(text).length - 1;
+
+function hasLanded(object: KubeObject | undefined): boolean {
+  const verdicts = [...CONTROLLER_NAMES, "managed-certs-ingress"].map((name) => object && readVerdict(object, name));
+  const verdict = verdicts.find((each) => each && each.observedGeneration === object?.metadata.generation);
+  return verdict?.conditions.some(({ type, status }) => type === "Synced" && status === "True") ?? false;
+}
+
+/** A backlog would pass for a leak, and an object that is deleted unseen would prove nothing. */
+async function awaitParents(round: number, isDone: (object: KubeObject | undefined) => boolean): Promise<void> {
+  const parents = round < 0 ? [] : objectsOf(round, 1).filter(({ kind }) => !REFERENCES.includes(kind));
+  const deadline = Date.now() + PATIENCE_MS;
+  for (const ref of parents.map(refOf)) {
+    while (!isDone(await api.get(ref))) {
+      if (Date.now() > deadline) throw new Error(`The operator is stuck at ${JSON.stringify(await api.get(ref))}`);
+      await sleep(250);
+    }
+  }
+}
+
+async function playRound(round: number): Promise<void> {
+  const [middle, last] = [round - LIFE / 2, round - LIFE];
+  await Promise.all([
+    awaitParents(middle, hasLanded),
+    awaitParents(last, hasLanded),
+    awaitParents(last - LIFE, (object) => object === undefined),
+  ]);
+  const edited = objectsOf(middle, 2);
+  const edit = async (object: KubeObject, index: number) => {
+    const patch = mergePatch(object, edited[index]!);
+    if (patch) await api.patch(refOf(object), patch);
+  };
+  await Promise.all([
+    ...objectsOf(round, 1).map((object) => api.create(object)),
+    ...(middle < 0 ? [] : objectsOf(middle, 1).map(edit)),
+    ...(last < 0 ? [] : objectsOf(last, 1).map((object) => api.delete(refOf(object)))),
+  ]);
+}
+
+async function sample(): Promise<{ rss: number; live: number }> {
+  const before = countOf("memory {");
+  process.kill(operator.pid, "SIGUSR2");
+  while (countOf("memory {") === before) await sleep(100);
+  const { rss, live } = JSON.parse([...operator.output().matchAll(/memory (\{.*\})/g)].at(-1)![1]!);
+  return { rss: rss / 2 ** 20, live: live / 2 ** 20 };
+}
+
+while (countOf('"msg":"Running"') === 0) await sleep(100);
+const startedAt = Date.now();
+const live: number[] = [];
+console.log("minute  objects  reconciles logged  RSS MB  live MB");
+for (let round = 0; live.length < SAMPLES; round++) {
+  await Promise.all([playRound(round), sleep(ROUND_MS)]);
+  if (Date.now() - startedAt < ((live.length + 1) * lengthMs) / SAMPLES) continue;
+  const memory = await sample();
+  live.push(memory.live);
+  const [minute, objects] = [(Date.now() - startedAt) / 60_000, (round + 1) * objectsOf(0, 1).length];
+  const cells = [minute.toFixed(1), objects, countOf('"reconciled"'), memory.rss.toFixed(1), memory.live.toFixed(2)];
+  console.log(cells.map((cell, index) => String(cell).padStart([6, 9, 19, 8, 9][index]!)).join(""));
+}
+await operator.kill();
+await Promise.all(simulators.map((simulator) => simulator.stop()));
+await plane.stop();
+
+const median = (values: number[]) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]!;
+const growth = median(live.slice(-SAMPLES / 4)) - median(live.slice(SAMPLES / 4, SAMPLES / 2));
+console.log(`Live memory changed by ${growth.toFixed(2)} MB from the second quarter to the last.`);
+process.exit(growth > MOST_GROWTH_MB ? 1 : 0);
