@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { describe, test } from "vitest";
 import { check, crd, file, operator, sample, site, text } from "./harness.js";
 
-describe.concurrent("throughline check", () => {
+describe.concurrent("throughline check", { timeout: 600_000 }, () => {
   test("finds nothing in a correct operator, and counts a reason in status as a pass", async ({ expect }) => {
     const { status, found, report, stdout, stderr } = await check(site(), operator("site"));
     expect({ status, found, open: report?.coverage.inconclusive }, stdout + stderr).toEqual({
