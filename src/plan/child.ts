@@ -57,16 +57,18 @@ function merge(
 ) {
   const { shape, frozen, sweep, isReply } = options;
   const mayRecord = isSecret(live) ? (path: string) => isWithin(path, "metadata") : () => true;
+  const { defaults, recorded, writers } = input;
   const desired = withoutReservedKeys(input.desired);
+  // Here and below, added keys come before a spread: after one, V8 makes a new hidden class on every call.
   const { target, ...result } = mergeFields(
-    { ...input, desired, live, shape },
-    { ...rules, mayRecord, frozen, sweep, isReply },
+    { desired, defaults, recorded, writers, live, shape },
+    { mayRecord, frozen, sweep, isReply, ...rules },
   );
   const { labels, annotations } = (target.metadata ?? {}) as ObjectMeta;
   const metadata = { ...live.metadata, labels: { ...labels }, annotations: { ...annotations } };
   return {
-    ...result,
     target: { ...target, apiVersion: live.apiVersion, kind: live.kind, status: live.status, metadata },
+    ...result,
   };
 }
 
@@ -76,7 +78,7 @@ function finish(live: KubeObject | undefined, target: KubeObject, findings: Find
     // To send `null` for the whole map would be the same to the server, and harder to read in an audit log.
     if (!live?.metadata[map] && !orNothing(metadata[map] ?? {})) delete metadata[map];
   }
-  return { ...findings, target, patch: live && mergePatch(live, target) };
+  return { target, patch: live && mergePatch(live, target), ...findings };
 }
 
 function recordText(
@@ -187,7 +189,7 @@ export function planChild(
     ownerReferences: ownerReferences(base, owner, fate === undefined),
   };
   if (migrates) metadata.managedFields = handedOver(entries ?? [], earlier, manager);
-  return { ...finish(live, { ...target, metadata }, findings), inheritedFrom: remains?.managedFields };
+  return { inheritedFrom: remains?.managedFields, ...finish(live, { ...target, metadata }, findings) };
 }
 
 /**

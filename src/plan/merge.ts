@@ -244,5 +244,5 @@ export function mergeFields(input: MergeInput, rules: MergeRules): MergeResult {
   const { desired, defaults, live, recorded = {}, writers, shape } = input;
   const root = { path: "", shape, desired, fallback: defaults, live, recorded, writers, claimed: false };
   const { value, record } = merge.at(root);
-  return { ...merge.found, target: value as JsonObject, fields: record as FieldTree };
+  return { target: value as JsonObject, fields: record as FieldTree, ...merge.found };
 }

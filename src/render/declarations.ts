@@ -74,7 +74,7 @@ export class Declarations {
       options,
       ...this.#order(options),
     };
-    for (const source of [body, defaults]) this.subject.secrets.addObject({ ...ref, data: source?.data });
+    for (const source of [body, defaults]) this.subject.secrets.addObject({ data: source?.data, ...ref });
     if (options.rollOn) this.#rollOn(declared, options.rollOn);
     return this.#add(
       declared,

@@ -56,7 +56,7 @@ export function outputsOf(rendering: Rendering): Map<string, JsonObject> {
     for (const key of Object.keys(options)) if (typeof options[key] === "function") delete options[key];
     const waitsFor = [declared.after, declared.afterReady].map((others) => others.map(({ key }) => key));
     const defaults = declared.type === "child" ? declared.defaults : undefined;
-    outputs.set(declared.key, { body: declared.body, options: { ...options, defaults, waitsFor } });
+    outputs.set(declared.key, { body: declared.body, options: { waitsFor, ...options, defaults } });
   }
   const reports = rendering.reports.map(({ member, ...report }) => ({ ...report, member: member?.metadata.name }));
   outputs.set("status", { body: rendering.status });

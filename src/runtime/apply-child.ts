@@ -143,7 +143,12 @@ async function attempt(
       ? "replace"
       : "create";
   const write: ChildWrite = {
-    ...{ pass, declared, shape, ref, live, planner },
+    pass,
+    declared,
+    shape,
+    ref,
+    live,
+    planner,
     async write(chosen, options) {
       const stored = await writePlan(pass, live, chosen, planner, options);
       pass.see(ref, stored);

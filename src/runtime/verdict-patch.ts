@@ -53,11 +53,14 @@ function stamped(
   now: string,
 ) {
   return conditions.map((condition) => {
-    const earlier = before.find(({ type, status }) => type === condition.type && status === condition.status);
+    const { type, status, reason, message = "" } = condition;
+    const earlier = before.find((other) => other.type === type && other.status === status);
     const observedGeneration = condition.observedGeneration ?? generation;
     return {
-      ...condition,
-      message: condition.message ?? "",
+      type,
+      status,
+      reason,
+      message,
       lastTransitionTime: earlier?.lastTransitionTime ?? now,
       observedGeneration,
     };
@@ -110,7 +113,7 @@ function patchesAt(
     if (merged.length > 0 || stored.conditions) status.conditions = merged;
   }
   if (room.generation && statement) status.observedGeneration = generation;
-  if (room.ledger) status.throughline = ledger && { ...ledger, controller: place.controller };
+  if (room.ledger) status.throughline = ledger && { controller: place.controller, ...ledger };
 
   const annotation = statusAnnotationOf(place.controller);
   const annotated =

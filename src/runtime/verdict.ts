@@ -54,7 +54,7 @@ export function readVerdict(object: Resource, controller: string): Verdict | und
   const conditions = conditionsIn(holder);
   const generation = holder?.observedGeneration ?? conditions.find(({ type }) => type === "Synced")?.observedGeneration;
   const observedGeneration = typeof generation === "number" ? generation : undefined;
-  return { ...Ledger.parse(annotated ?? inStatus), observedGeneration, conditions };
+  return { observedGeneration, conditions, ...Ledger.parse(annotated ?? inStatus) };
 }
 
 export function shorten(text: string, length: number): string {

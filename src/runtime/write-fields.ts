@@ -102,7 +102,7 @@ export async function writePlan(
 ): Promise<KubeObject> {
   let reply = await pass.writer.carryOut(live, plan, manager);
   if (plan.inheritedFrom?.length) reply = await pass.writer.credit(reply, plan.inheritedFrom);
-  const review = planner(reply, { ...options, isReply: true });
+  const review = planner(reply, { isReply: true, ...options });
   reportAltered(pass, refOf(reply), review);
   return review.patch && pass.isLive ? pass.writer.carryOut(reply, review, manager) : reply;
 }
