@@ -96,7 +96,7 @@ export class Pass {
       namespace: unit.namespace,
       label: marks.ownerLabelOf(controller.name, unit.id),
       scope,
-      parent: parent && { ...refOf(parent), uid: parent.metadata.uid ?? "" },
+      parent: parent && { uid: parent.metadata.uid ?? "", ...refOf(parent) },
     };
   }
 

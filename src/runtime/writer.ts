@@ -76,9 +76,10 @@ export class Writer {
     subresource?: string,
     fieldManager = this.#options.fieldManager,
   ): Promise<KubeObject> {
-    const metadata = { ...(patch.metadata as JsonObject | undefined), resourceVersion: live.metadata.resourceVersion };
-    const options = { ...this.#options, subresource, fieldManager };
-    return this.#show(await this.#answerTo(live, this.host.api.patch(refOf(live), { ...patch, metadata }, options)));
+    const { metadata: changes, ...content } = patch;
+    const metadata = { ...(changes as JsonObject | undefined), resourceVersion: live.metadata.resourceVersion };
+    const options = { subresource, ...this.#options, fieldManager };
+    return this.#show(await this.#answerTo(live, this.host.api.patch(refOf(live), { metadata, ...content }, options)));
   }
 
   async carryOut(
