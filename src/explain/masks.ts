@@ -78,6 +78,19 @@ function addPaths(byObject: Map<string, Path[]>, key: string, found: readonly Di
   byObject.set(key, [...(byObject.get(key) ?? []), ...found.map(({ path }) => path)]);
 }
 
+/** A key is made from a secret if, with other secrets, another key takes its place. */
+function renamedKeys(found: readonly Difference[]): string[] {
+  const gone = found.filter(({ after }) => after === undefined);
+  const come = found.filter(({ before }) => before === undefined);
+  return gone.flatMap(({ path }) =>
+    path.filter(
+      (key, at): key is string =>
+        typeof key === "string" &&
+        come.some(({ path: other }) => equal([...other.slice(0, at), key, ...other.slice(at + 1)], path)),
+    ),
+  );
+}
+
 export class Masks {
   readonly #concealers = new Set<Concealer>();
   /** What was made from a secret. It can turn up in a refusal. */
@@ -88,6 +101,7 @@ export class Masks {
   /** By `objectKey`, for what a render of the stored state declares: fields whose present value it does not give. */
   readonly #unaccounted = new Map<string, Path[]>();
   readonly #secretNames = new Set<string>();
+  readonly #secretKeys = new Set<unknown>();
   readonly #handlesSecrets: boolean;
 
   constructor(controllers: readonly Controller[]) {
@@ -122,6 +136,7 @@ export class Masks {
         ...differences(value, valuesOf(others.get(declared.key))[layer], { shape }),
         ...differences(value, secrets.value(value), { shape }),
       ]);
+      for (const key of renamedKeys(fed)) this.#secretKeys.add(key);
       const unaccounted = standing?.gaps.filter(({ manager }) => !manager);
       for (const key of new Set([refOfDeclared(declared), ...(standing ? [standing.ref] : [])].map(objectKey))) {
         addPaths(this.#fed, key, fed);
@@ -159,7 +174,10 @@ export class Masks {
   /** A map's key or a list item's name may be a secret too. */
   path(path: Path): Path {
     const isWorthHiding = (segment: unknown) => typeof segment !== "string" || segment.length >= 8;
-    return path.map((segment) => (isWorthHiding(segment) ? this.value(segment) : segment));
+    return path.map((segment) => {
+      if (this.#secretKeys.has(segment)) return MASK;
+      return isWorthHiding(segment) ? this.value(segment) : segment;
+    });
   }
 
   isSecretAt(ref: ObjectRef, path: Path): boolean {

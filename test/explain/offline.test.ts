@@ -75,6 +75,24 @@ describe("explain with no cluster", () => {
     `);
   });
 
+  test("masks a key that is made from a Secret, however short, and shows the keys beside it", async () => {
+    const keyed = defineController({
+      name: "keyed",
+      for: App,
+      reads: [Secret],
+      manages: [ConfigMap],
+      async render({ metadata: { name } }, ctx) {
+        const pin = atob((await ctx.require(Secret, "pin")).data?.pin ?? "");
+        ctx.manage(ConfigMap, { metadata: { name }, data: { [`k-${pin}`]: "x", plain: pin } });
+      },
+    });
+    const all = await explain(keyed, appOf({}), core("Secret", "pin", { stringData: { pin: "4711" } }));
+    for (const output of [explainText(all, PLAIN), explainJson(all), mermaidOf(all)]) {
+      expect(output).toContain("data.plain");
+      expect(output).not.toContain("4711");
+    }
+  });
+
   test("a render that fails says why", async () => {
     const all = await explain(app, appOf({ settings: "absent" }));
     expect(explainText(all, PLAIN)).toContain("ConfigMap default/absent does not exist");
