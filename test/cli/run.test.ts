@@ -93,6 +93,13 @@ describe.concurrent("run", () => {
     t.expect(await wait("60s")).toContain("condition met");
     t.expect(await health()).toBe("Current");
 
+    // The manual's way to wait for a reference, whose key holds a space.
+    const manual = readFileSync(new URL("../../docs/status.md", import.meta.url), "utf8");
+    const path = /--for=jsonpath="(.*)=\$version"/.exec(manual)?.[1]?.replace(/ConfigMap(.*)settings/, "Secret$1key");
+    const key = await cluster.api.get({ apiVersion: "v1", kind: "Secret", namespace: notes.namespace, name: "key" });
+    const landed = `--for=jsonpath=${path}=${key?.metadata.resourceVersion}`;
+    t.expect(await cluster.runKubectl(["wait", "-n", notes.namespace, "note/a", landed])).toContain("condition met");
+
     // The last generation's Ready must not pass for this one's.
     operator.process.signal("SIGSTOP");
     await notes.write("a", { text: "one", childName: "Not_A_Name" });
