@@ -25,6 +25,7 @@ export class Concealer {
     const escaped = JSON.stringify(value).slice(1, -1);
     const forms = [value, value.trim(), escaped, JSON.stringify(escaped).slice(1, -1)];
     forms.push(Buffer.from(value).toString("base64"), encodeURIComponent(Buffer.from(value).toString()));
+    if (value.length >= DISTINCTIVE) forms.push(value.toUpperCase(), value.toLowerCase());
     if (value.includes("\n")) forms.push(...value.split(/\r?\n/).filter((line) => line.length >= DISTINCTIVE));
     for (const form of forms) if (form !== "") this.#values.add(form);
   }

@@ -92,7 +92,7 @@ describe.concurrent("a Secret's value", () => {
     ],
     [
       "a report",
-      (value, ctx) => ctx.report({ reason: "Bad", message: `${value} or ${btoa(value)}` }),
+      (value, ctx) => ctx.report({ reason: "Bad", message: `${value}, ${value.toLowerCase()} or ${btoa(value)}` }),
       { Synced: "Bad" },
     ],
     ["returned status", (value) => ({ note: `postgres://u:${encodeURIComponent(value)}@db` }), { Ready: "True" }],
