@@ -57,7 +57,7 @@ export class Service {
     };
     return {
       spend,
-      conceal: (secret) => this.options.secrets.add(secret),
+      conceal: (secret) => this.options.secrets.addRecent(secret),
       fetch: async (url, init = {}) => {
         await spend((init.method ?? "GET").toUpperCase() === "GET" ? "read" : "write");
         const abort = new AbortController();

@@ -1,5 +1,6 @@
 import { isObject, put } from "../schema/json.js";
 import type { Resource } from "../schema/object.js";
+import { LIMITS } from "./limits.js";
 
 export const MASK = "***";
 
@@ -17,6 +18,8 @@ export function isSecret({ apiVersion, kind }: Pick<Resource, "apiVersion" | "ki
 export class Concealer {
   readonly #values = new Set<string>();
 
+  readonly #recent = new Map<string, Concealer>();
+
   constructor(readonly parent?: Concealer) {}
 
   /** Also knows the value as it looks once it is encoded or escaped, and its lines. */
@@ -28,6 +31,16 @@ export class Concealer {
     if (value.length >= DISTINCTIVE) forms.push(value.toUpperCase(), value.toLowerCase());
     if (value.includes("\n")) forms.push(...value.split(/\r?\n/).filter((line) => line.length >= DISTINCTIVE));
     for (const form of forms) if (form !== "") this.#values.add(form);
+  }
+
+  /** For a process that keeps meeting new tokens: only those that were added most lately are known. */
+  addRecent(value: string): void {
+    const forms = this.#recent.get(value) ?? new Concealer();
+    forms.add(value);
+    this.#recent.delete(value);
+    this.#recent.set(value, forms);
+    const [oldest] = this.#recent.keys();
+    if (this.#recent.size > LIMITS.concealedTokens) this.#recent.delete(oldest as string);
   }
 
   /** Takes the values of a Secret. Any other object is passed over. */
@@ -42,6 +55,7 @@ export class Concealer {
 
   #all(): string[] {
     const values = [...this.#values, ...(this.parent ? this.parent.#all() : [])];
+    for (const forms of this.#recent.values()) values.push(...forms.#values);
     return values.sort((a, b) => b.length - a.length);
   }
 

@@ -15,4 +15,6 @@ export const LIMITS = {
   listedInputs: 20,
   /** Edited fields that one pass renders a changed copy for. */
   probedFields: 64,
+  /** Values that services' clients have passed to `tools.conceal`. */
+  concealedTokens: 128,
 } as const;

@@ -8,7 +8,7 @@ export interface ServiceTools {
   fetch(url: string | URL, init?: RequestInit): Promise<Response>;
   /** For a client that cannot use `fetch`: await it before each request. */
   spend(request?: "read" | "write"): Promise<void>;
-  /** Keeps a value, such as a token that was fetched, out of status, events and logs. */
+  /** Keeps a value, such as a token that was fetched, out of status, events and logs. Call it at each use. */
   conceal(secret: string): void;
 }
 

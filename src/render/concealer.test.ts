@@ -1,0 +1,18 @@
+import { expect, test } from "vitest";
+import { Concealer } from "./concealer.js";
+
+test("a short secret is masked only where it stands alone, and a long one anywhere", () => {
+  const secrets = new Concealer();
+  for (const value of ["1", "admin", "long-password"]) secrets.add(value);
+  expect(secrets.text('admin administers 1 "1" xlong-passwordx')).toBe('*** administers 1 "***" x***x');
+});
+
+test("tokens that keep coming push out older ones, but not those in use, nor a setting", () => {
+  const secrets = new Concealer();
+  secrets.add("the-setting");
+  for (let i = 0; i < 1000; i++) {
+    secrets.addRecent(`token-${i}-end`);
+    secrets.addRecent("token-in-use");
+  }
+  expect(secrets.text("the-setting token-in-use token-999-end token-0-end")).toBe("*** *** *** token-0-end");
+});
