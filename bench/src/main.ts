@@ -45,7 +45,7 @@ const program = new Command("npm run bench --")
   .option("--seconds <n>", "the length of the throughput phase, and of the latency phase", count, 8)
   .option("--rate <n>", "edits per second in the latency phase", count, 50)
   .option("--json <file>", "write the figures here", path)
-  .option("--profile <dir>", "write CPU profiles of throughline here, which slows it", path)
+  .option("--profile <dir>", "write CPU profiles of the Node contenders here, which slows them", path)
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse();
 const flags = program.opts<Flags>();

@@ -22,9 +22,13 @@ export class Processes {
   /** Rejects if one of them ends by itself. */
   readonly crashed: Promise<never>;
   readonly #running: GuardedProcess[] = [];
+  /** The share of a core that counts as rest. */
+  readonly #restingShare: number;
   #isStopping = false;
 
   constructor(commands: readonly string[][], env: NodeJS.ProcessEnv) {
+    // A profiler samples an idle process too.
+    this.#restingShare = commands.flat().includes("--cpu-prof") ? 0.3 : 0.03;
     const announcements = commands.map(
       ([command = "", ...args]) =>
         new Promise<void>((resolve) => {
@@ -54,7 +58,7 @@ export class Processes {
     });
   }
 
-  /** Waits for a second in which they use at most 3% of a core, and returns when they were last at work. */
+  /** Waits for a second in which they are at rest, and returns when they were last at work. */
   async quiet(): Promise<number> {
     const deadline = performance.now() + QUIET_TIMEOUT_MS;
     let mark = { at: performance.now(), cpuMs: this.cpuMs() };
@@ -62,7 +66,7 @@ export class Processes {
       if (performance.now() > deadline) throw new Error("The operator never came to rest.");
       await Promise.race([delay(SAMPLE_MS), this.crashed]);
       const cpuMs = this.cpuMs();
-      if (cpuMs - mark.cpuMs > QUIET_MS * 0.03) mark = { at: performance.now(), cpuMs };
+      if (cpuMs - mark.cpuMs > QUIET_MS * this.#restingShare) mark = { at: performance.now(), cpuMs };
     }
     return mark.at;
   }
