@@ -52,7 +52,7 @@ export function isRefusal(error: unknown): error is OutsideError {
 
 export class NgrokClient {
   /** By credential id. ngrok shows an authtoken once, in the reply that creates it. */
-  readonly authtokens = new Map<string, string>();
+  readonly authtokens = new Map<string, { token: string; createdAt: number }>();
   readonly #base: string;
   readonly #key: string;
 

@@ -132,6 +132,9 @@ export interface AuthtokenProperties {
   serial: number;
 }
 
+/** Far longer than a new credential takes to show in a listing. */
+const LISTING_LAG_MS = 60_000;
+
 /** `token` is known only to the process that created it. */
 type FoundAuthtoken = Found<AuthtokenProperties, { token: string | undefined }>;
 
@@ -140,7 +143,7 @@ function foundAuthtoken(client: NgrokClient, reply: z.output<typeof CredentialRe
     id: reply.id,
     mark: reply.metadata ?? undefined,
     properties: { acl: reply.acl ?? [], serial: Number(/ (\d+)$/.exec(reply.description ?? "")?.[1] ?? 0) },
-    state: { token: client.authtokens.get(reply.id) },
+    state: { token: client.authtokens.get(reply.id)?.token },
   };
 }
 
@@ -149,13 +152,20 @@ export const Authtoken = defineOutside<AuthtokenProperties, FoundAuthtoken["stat
   service: ngrokApi,
   immutable: ["serial"],
   async find(client) {
-    return (await client.list("credentials", CredentialReply)).map((reply) => foundAuthtoken(client, reply));
+    const surelyListed = Date.now() - LISTING_LAG_MS;
+    const replies = await client.list("credentials", CredentialReply);
+    // Someone else may have deleted one, or the reply to our own deletion may have been lost.
+    const listed = new Set(replies.map(({ id }) => id));
+    for (const [id, { createdAt }] of client.authtokens) {
+      if (createdAt < surelyListed && !listed.has(id)) client.authtokens.delete(id);
+    }
+    return replies.map((reply) => foundAuthtoken(client, reply));
   },
   async create(client, { properties: { acl, serial }, mark }) {
     const body = { acl, description: `${DESCRIPTION}, number ${serial}`, metadata: mark };
     const reply = await client.create("credentials", CredentialReply.extend({ token: z.string().min(1) }), body);
     client.tools.conceal(reply.token);
-    client.authtokens.set(reply.id, reply.token);
+    client.authtokens.set(reply.id, { token: reply.token, createdAt: Date.now() });
     return foundAuthtoken(client, reply);
   },
   async update(client, { id }, { acl }) {
