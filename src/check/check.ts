@@ -1,5 +1,5 @@
 /** One check, from the files to the report. */
-import { startControlPlane } from "../cluster/control-plane.js";
+
 import { createAuthority } from "../cluster/credentials.js";
 import type { ControlPlane, KubeletOptions } from "../cluster/types.js";
 import { isApiError, KindNotServedError } from "../kube/errors.js";
@@ -16,6 +16,7 @@ import { CASE_NAMESPACE, Seed } from "./inputs/seeds.js";
 import { type Subject, schemaOf } from "./inputs/subject.js";
 import { Values } from "./inputs/values.js";
 import { CannotCheckError } from "./kinds.js";
+import { startCluster } from "./lab/cluster.js";
 import { Lab, OperatorDied } from "./lab/lab.js";
 import { Pool } from "./lab/pool.js";
 import { stageStatus } from "./lab/staging.js";
@@ -143,16 +144,10 @@ export async function runCheck(check: Check): Promise<Report> {
   if (rivals.length > 0)
     progress.note(`Taken as supporting objects: ${rivals.map(nameOf).join(", ")}. --kind chooses another.`);
   const failing = new Set<string>();
-  const plane = await startControlPlane({
-    crds: subject.crds,
-    audit: { bodies: true },
-    kubelet: kubeletFor(config, failing),
-    onProgress: progress.note,
-  });
-  const cleanUp: (() => unknown)[] = [() => plane.stop()];
+  const cluster = await startCluster(subject.crds, kubeletFor(config, failing), progress.note);
+  const { plane } = cluster;
+  const cleanUp: (() => unknown)[] = [() => cluster.stop()];
   try {
-    if (!plane.hasControllerManager)
-      throw new CannotCheckError("The check needs kube-controller-manager, for garbage collection and pods.");
     const { kubeconfig } = await plane.user(OPERATOR_USER);
     const env = minimalEnvironment(plane.dir, kubeconfig, config.env);
     const operator = new Operator(check.command, env, check.operatorLog);
@@ -161,6 +156,7 @@ export async function runCheck(check: Check): Promise<Report> {
       () => traffic.stop(),
       () => operator.stop(),
     );
+    traffic.onReplicaSets = cluster.useRealRollouts;
     const supports = await stage(plane, others, home);
     const lab = new Lab({
       plane,
@@ -173,11 +169,15 @@ export async function runCheck(check: Check): Promise<Report> {
       supports,
       failing,
       env,
+      fieldCount: chosen.length,
     });
     const dying = (when: string) => (error: unknown) => {
       throw error instanceof OperatorDied ? lab.failure(`The operator ${error.message} ${when}.`) : error;
     };
     await lab.start().catch(dying("while starting"));
+    await cluster.ready();
+    if (await lab.widen())
+      progress.note("The operator is run with WATCH_NAMESPACE empty, so that it serves every namespace.");
     progress.note("Creating the sample, and watching it at rest.");
     const { baseline, twin } = await learn(lab, sample).catch(dying("on the sample"));
     progress.note(lab.whyInTurn ? `Cases run in turn: ${lab.whyInTurn}.` : `Cases run ${lab.width} at a time.`);

@@ -69,7 +69,7 @@ const configFile = z.strictObject({
     .preprocess((given) => (typeof given === "string" ? ["/bin/sh", "-c", given] : given), z.array(scalar).min(1))
     .optional(),
   patience: parsedBy(parseDuration).optional(),
-  cases: z.int().min(1).max(200).default(16),
+  cases: z.int().min(1).max(200).optional(),
 });
 
 export type Config = z.output<typeof configFile>;

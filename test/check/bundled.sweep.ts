@@ -11,25 +11,34 @@ import { CLI, check, file, ROOT } from "./harness.js";
 async function expectClean(name: string, examples: string[], config: object = {}): Promise<void> {
   const controllers = await loadControllers([name]);
   const texts = examples.map((example) => readFileSync(join(ROOT, "examples", name, example), "utf8"));
-  const sample = file(...texts, ...controllers.flatMap(({ install }) => install ?? []));
+  // Each case gets a host of its own.
+  const sample = file(
+    ...texts.map((text) => text.replace("host: shop.", "host: case-namespace.")),
+    ...controllers.flatMap(({ install }) => install ?? []),
+  );
   const flags = ["--crd", file(...crdsOf(controllers, { external: true })), "--sample", sample];
   const { status, report, stdout, stderr } = await check(flags, [process.execPath, CLI, "run", name], config);
   console.log(stdout || stderr);
   expect({ status, open: report?.coverage.inconclusive }).toEqual({ status: 0, open: [] });
 }
 
-/** A command that prints a simulator's state. */
-function outside(simulator: { stop(): unknown }, state: () => unknown): string[] {
-  const path = file("{}");
+/** A file that follows a simulator's state, with a line of JSON for each item. */
+function mirror(simulator: { stop(): unknown }, items: () => unknown[]): string {
+  const path = file("");
   const timer = setInterval(() => {
-    writeFileSync(`${path}.new`, JSON.stringify(state()));
+    writeFileSync(
+      `${path}.new`,
+      items()
+        .map((item) => `${JSON.stringify(item)}\n`)
+        .join(""),
+    );
     renameSync(`${path}.new`, path);
   }, 25);
   onTestFinished(async () => {
     clearInterval(timer);
     await simulator.stop();
   });
-  return ["cat", path];
+  return path;
 }
 
 test("pulp", () => expectClean("pulp", ["pulp.yaml"]));
@@ -40,18 +49,20 @@ test("kuadrant", () => expectClean("kuadrant", ["kuadrant.yaml", "authorino.yaml
 
 test("ngrok", async () => {
   const ngrok = await startNgrokSimulator({ rateLimit: false });
-  const endpoints = () =>
-    Object.fromEntries(ngrok.account.endpoints.map(({ url, traffic_policy }) => [url, traffic_policy]));
+  const path = mirror(ngrok, () =>
+    ngrok.account.endpoints.map(({ url, traffic_policy }) => ({ name: url, traffic_policy })),
+  );
   await expectClean("ngrok", ["moduleset.yaml", "ingress.yaml"], {
     env: ngrok.env,
-    outside: outside(ngrok, endpoints),
+    outside: `echo "[$(grep -F "$THROUGHLINE_NAMESPACE" '${path}' | paste -sd, -)]"`,
+    cases: 24,
   });
 });
 
 test("managed-certs", async () => {
   const google = await startGoogleSimulator({ provisionMs: 50, propagationMs: 20, operationMs: 10 });
-  const domains = () => ({
-    certificates: [...google.project.certificates.values()].map(({ managed }) => managed?.domains.join()),
-  });
-  await expectClean("managed-certs", ["certificate.yaml"], { env: google.env, outside: outside(google, domains) });
+  const path = mirror(google, () => [
+    { certificates: [...google.project.certificates.values()].map(({ managed }) => managed?.domains.join()) },
+  ]);
+  await expectClean("managed-certs", ["certificate.yaml"], { env: google.env, outside: ["cat", path] });
 });

@@ -23,13 +23,16 @@ const FAULTS: [FaultKind | "leak", SiteField[], string | null][] = [
   ["crash-on-input", ["port"], "spec.image"],
 ];
 
-describe.concurrent.each(FAULTS)("%s", (fault, fields, field) => {
-  test("is caught, and nothing else is reported", async ({ expect }) => {
+/** Faults with the same fields have the same correct twin. */
+const TWINS = [...new Map(FAULTS.map(([, fields]) => [fields.join(), { fields }])).values()];
+
+describe.concurrent("the fault", () => {
+  test.for(FAULTS)("%s is caught, and nothing else is reported", async ([fault, fields, field], { expect }) => {
     const { found, stdout, stderr } = await check(site(fields), operator("site", fault));
     expect(found, stdout + stderr).toEqual([`${fault === "leak" ? "not-removed" : fault} ${field}`]);
   });
 
-  test("is not found in its correct twin", async ({ expect }) => {
+  test.for(TWINS)("is not found in the correct twin with $fields", async ({ fields }, { expect }) => {
     const { status, found, report, stdout, stderr } = await check(site(fields), operator("site"));
     expect({ status, found, open: report?.coverage.inconclusive }, stdout + stderr).toEqual({
       status: 0,

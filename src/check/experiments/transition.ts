@@ -87,6 +87,8 @@ export async function tryTransition(
     lab.noise.between(model, now).filter(({ child, path, seen }) => {
       // The server derives a pull policy from the first image's tag, and keeps it.
       if (path.endsWith(".imagePullPolicy") && !/policy/i.test(field?.name ?? "")) return false;
+      // With no count in the spec, it is right to leave the present one to an autoscaler.
+      if (path === "spec.replicas" && field && getAt(to.parent, field.path) === undefined) return false;
       const leftover = path === "" && seen ? childNamed(run, now, child) : undefined;
       return !leftover || !isKept(leftover);
     });

@@ -58,7 +58,7 @@ export class Walk {
   /** Fields of an operator's own come first, in case the budget runs out. */
   tasks(fields: readonly Field[]): Task[] {
     const { width } = this.#run.lab;
-    const size = Math.min(Math.ceil(fields.length / width / 2), MOST_FIELDS_PER_CASE);
+    const size = Math.min(Math.ceil(fields.length / width / 1.5), MOST_FIELDS_PER_CASE);
     const rank = ({ role }: Field): number => ["map", "switch", "value", "block", "core"].indexOf(role);
     const ordered = fields.toSorted((a, b) => rank(a) - rank(b) || a.path.length - b.path.length);
     const chunks = groupedBy(ordered, baseKey).flatMap((group) => chunked(group, size));

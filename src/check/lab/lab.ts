@@ -26,6 +26,7 @@ export interface LabParts {
   failing: Set<string>;
   /** The environment of the `outside` command. */
   env: NodeJS.ProcessEnv;
+  fieldCount: number;
 }
 
 /** The operator died, and every case in flight with it. */
@@ -35,6 +36,7 @@ export class OutOfTime extends Error {}
 const START_LIMIT_MS = 120_000;
 /** An operator that is talking but has not asked for our kind by then may do so only on demand. */
 const LAZY_START_MS = 15_000;
+const WIDTH = { least: 16, most: 40 };
 const REST_MS = { least: 1000, most: 15_000 };
 const PATIENCE_MS = { sideBySide: 12_000, inTurn: 4000, most: 45_000 };
 
@@ -80,13 +82,17 @@ export class Lab {
     const { parentType, config, traffic } = this.parts;
     if (this.onlyNamespace) return `the operator watches only the namespace ${this.onlyNamespace}`;
     if (!parentType.namespaced) return `${parentType.kind} is cluster-scoped`;
-    if (config.outside) return "outside state is shared";
+    if (config.outside && config.cases === undefined) return "outside state is shared";
     if (traffic.sharedChild) return `every case would share ${traffic.sharedChild}`;
     return config.cases === 1 ? "the config asks for it" : undefined;
   }
 
   get width(): number {
-    return this.learning || this.whyInTurn ? 1 : this.parts.config.cases;
+    if (this.learning || this.whyInTurn) return 1;
+    // Cases wait for the operator together, so more of them share each wait; but each costs a create.
+    return (
+      this.parts.config.cases ?? Math.min(Math.max(WIDTH.least, Math.round(this.parts.fieldCount / 5)), WIDTH.most)
+    );
   }
 
   /** The silence that covers the operator's own waits between steps. */
@@ -135,8 +141,25 @@ export class Lab {
     if (!this.learning) return;
     listings.push(...traffic.takeListings().filter(({ objectRef }) => objectRef?.resource === parentType.plural));
     const namespaces = listings.map(({ objectRef }) => objectRef?.namespace);
-    if (namespaces.every(Boolean)) this.onlyNamespace = namespaces[0];
+    this.onlyNamespace = namespaces.every(Boolean) ? namespaces[0] : undefined;
     this.watches = listings.some(({ verb }) => verb === "watch");
+  }
+
+  /**
+   * By the Operator SDK's convention, an empty `WATCH_NAMESPACE` stands for every namespace. Tries that on an operator
+   * that watches one, unless the user has set the variable, and returns whether it helped.
+   */
+  async widen(): Promise<boolean> {
+    const { operator, config } = this.parts;
+    if (!this.onlyNamespace || "WATCH_NAMESPACE" in config.env || config.cases === 1) return false;
+    operator.setVariable("WATCH_NAMESPACE", "");
+    await this.start().catch((error) => {
+      if (!(error instanceof OperatorDied)) throw error;
+    });
+    if (!operator.crash && !this.onlyNamespace) return true;
+    operator.setVariable("WATCH_NAMESPACE", undefined);
+    await this.start();
+    return false;
   }
 
   /** Whether a new case has less to show than the sample. */

@@ -20,7 +20,7 @@ export function minimalEnvironment(dir: string, kubeconfig: string, added: Recor
 
 export class Operator {
   readonly #command: readonly string[];
-  readonly #env: NodeJS.ProcessEnv;
+  #env: NodeJS.ProcessEnv;
   readonly #logFile: string | undefined;
   #process: GuardedProcess | undefined;
   #stopping = false;
@@ -40,6 +40,11 @@ export class Operator {
 
   get isComputing(): boolean {
     return this.#process !== undefined && isComputing(this.#process.pid);
+  }
+
+  /** For later starts. `undefined` takes the variable away. */
+  setVariable(name: string, value: string | undefined): void {
+    this.#env = { ...this.#env, [name]: value };
   }
 
   start(): void {

@@ -12,6 +12,7 @@ const QUEUE_HALF_LIFE_MS = 10_000;
 /** A case is not held up for longer than this by the others. */
 const MOST_HOLD_UP_MS = 60_000;
 const MOST_COMPUTING_MS = 60_000;
+const IDLE_ASKING_MS = 250;
 const NOT_STATE = /^(events|leases|\w+reviews)$/;
 const CASE_NAME = /case-\d{5}/;
 /** Their progress wakes operators, so a case has not settled while they change. */
@@ -47,6 +48,8 @@ export class Traffic {
   /** Asked on each tick. An error ends every wait. */
   interruption: () => Error | undefined = () => undefined;
   isComputing: () => boolean = () => false;
+  /** Called each time that the operator asks for ReplicaSets. */
+  onReplicaSets: () => Promise<void> = async () => {};
   readonly #plane: ControlPlane;
   readonly #user: string;
   readonly #traces = new Map<string, Trace>();
@@ -54,11 +57,13 @@ export class Traffic {
   readonly #ended = new AbortController();
   readonly #timer: NodeJS.Timeout;
   #lastNews = 0;
+  #lastCalm = 0;
   #lastTick = Date.now();
   /** How slow the machine has been of late. */
   #lagMs = 0;
   #lastRequest = 0;
   #computingSince: number | undefined;
+  #askedAt = 0;
   /** The operator computes for ever, so that says nothing. */
   #spins = false;
   /** When the operator last made no request at all for a while, which shows that its queue was empty. */
@@ -135,12 +140,16 @@ export class Traffic {
     }
     this.#allowForComputing(now);
     const calm = now - this.#lastNews >= this.calmMs;
+    if (calm) this.#lastCalm = now;
     if (calm && now - this.#lastRequest >= this.calmMs) this.#lastIdle = now;
     for (const waiter of this.#waiters) {
       const quiet = now - waiter.trace.lastNews;
       // An operator that is never idle may be busy with repeats; the case then gets two turns through its queue.
       const turnsMs = this.#lastIdle > waiter.trace.lastNews ? 0 : 2 * this.#queueMs;
-      const settled = quiet >= waiter.quietMs + (calm ? turnsMs : MOST_HOLD_UP_MS);
+      // A calm moment in the past counts too, or each further look would wait for the other cases' next edits.
+      const settled =
+        this.#lastCalm - waiter.trace.lastNews >= Math.max(waiter.quietMs + turnsMs, LEAST_CALM_MS) ||
+        quiet >= waiter.quietMs + MOST_HOLD_UP_MS;
       const endless = waiter.trace.lastNews > waiter.giveUpAt;
       if (!error && !settled && !endless) continue;
       this.#waiters.delete(waiter);
@@ -152,6 +161,10 @@ export class Traffic {
   #allowForComputing(now: number): void {
     const silence = now - this.#lastRequest;
     if (this.#spins || this.#waiters.size === 0 || Math.min(silence, now - this.#lastNews) < this.calmMs) return;
+    // Asking is dear, and an operator that is idle seldom starts to compute by itself.
+    if (this.#computingSince === undefined && this.#askedAt > this.#lastNews && now - this.#askedAt < IDLE_ASKING_MS)
+      return;
+    this.#askedAt = now;
     const isComputing = this.isComputing();
     this.#computingSince = isComputing ? Math.max(this.#computingSince ?? now, this.#lastRequest) : undefined;
     if (isComputing) this.#lastNews = now - this.calmMs + 2 * TICK_MS;
@@ -167,6 +180,7 @@ export class Traffic {
       if (entry.user !== this.#user) continue;
       const { resource, name, namespace } = entry.objectRef ?? {};
       if (resource === "leases" && name && namespace && isWrite(entry)) this.leases.set(name, { name, namespace });
+      if (resource === "replicasets") this.onReplicaSets().catch(() => undefined);
       if (!resource || NOT_STATE.test(resource)) continue;
       if (entry.verb === "list" || entry.verb === "watch") this.#listings = [...this.#listings.slice(-200), entry];
       else if (entry.subresource !== "exec") this.#noteLag(entry.answeredAt - entry.time);

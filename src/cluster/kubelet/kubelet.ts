@@ -7,9 +7,8 @@ import type { Authority } from "../credentials.js";
 import type { KubeletOptions } from "../types.js";
 import { follow } from "./follow.js";
 import { serveKubelet } from "./server.js";
-import { claimStatus, defaultOutcome, NODE_ADDRESS, podAddress, podStatus } from "./status.js";
+import { claimStatus, defaultOutcome, NODE_ADDRESS, NODE_NAME, podAddress, podStatus } from "./status.js";
 
-const NODE_NAME = "throughline";
 const AS_KUBELET = { fieldManager: "kubelet" };
 
 /** Resolves, once the Node is registered, to a function that stops the stand-in. */

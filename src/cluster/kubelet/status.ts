@@ -10,6 +10,7 @@ import type {
 } from "kubernetes-types/core/v1.js";
 import type { PodOutcome } from "../types.js";
 
+export const NODE_NAME = "throughline";
 export const NODE_ADDRESS = "127.0.0.1";
 
 export function defaultOutcome(pod: Pod): PodOutcome {

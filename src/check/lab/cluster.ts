@@ -1,0 +1,87 @@
+/** The control plane as a check needs it: no webhooks, and no more controllers than the operator can tell apart. */
+import { findBinaries } from "../../cluster/binaries.js";
+import { startControlPlane } from "../../cluster/control-plane.js";
+import { CONTROLLER_MANAGER_FLAGS } from "../../cluster/flags.js";
+import { type GuardedProcess, spawnGuarded } from "../../cluster/guard.js";
+import type { ControlPlane, KubeletOptions } from "../../cluster/types.js";
+import { waitFor } from "../../cluster/wait.js";
+import { type KubeObject, refOf } from "../../schema/object.js";
+import { CannotCheckError } from "../kinds.js";
+import { Deployments } from "./deployments.js";
+
+const ROLLOUT_CONTROLLERS = ["deployment", "replicaset"];
+const START_LIMIT_MS = 180_000;
+const CONTROLLERS_FLAG = "--controllers=";
+const API_SERVER_FLAGS = [
+  "--enable-priority-and-fairness=false",
+  // An operator that registers its own webhooks gives an address that does not exist here, which would fail every edit.
+  "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+];
+
+export interface Cluster {
+  plane: ControlPlane;
+  /** Resolves once the controllers are at work. The operator can start meanwhile. */
+  ready(): Promise<void>;
+  /** For an operator that looks at ReplicaSets, which the stand-in for their controllers does not make. */
+  useRealRollouts(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export async function startCluster(
+  crds: readonly KubeObject[],
+  kubelet: KubeletOptions,
+  onProgress: (line: string) => void,
+): Promise<Cluster> {
+  const { controllerManager } = await findBinaries({ env: process.env, onProgress });
+  if (!controllerManager) {
+    throw new CannotCheckError(
+      "The check needs kube-controller-manager, for garbage collection and pods. See docs/control-plane.md for where it is looked for.",
+    );
+  }
+  const plane = await startControlPlane({
+    crds,
+    kubelet,
+    onProgress,
+    audit: { bodies: true },
+    controllerManager: false,
+    apiServerFlags: API_SERVER_FLAGS,
+  });
+  const managers: GuardedProcess[] = [];
+  const manage = (isWanted: (controller: string) => boolean): void => {
+    const flags = CONTROLLER_MANAGER_FLAGS.map((flag) =>
+      flag.startsWith(CONTROLLERS_FLAG)
+        ? CONTROLLERS_FLAG + flag.slice(CONTROLLERS_FLAG.length).split(",").filter(isWanted).join()
+        : flag,
+    );
+    managers.push(spawnGuarded(controllerManager, flags, { cwd: plane.dir, env: { HOME: plane.dir, GOGC: "200" } }));
+  };
+  manage((controller) => !ROLLOUT_CONTROLLERS.includes(controller));
+  const deployments = new Deployments(plane.api);
+  let handOver: Promise<void> | undefined;
+  return {
+    plane,
+    async ready() {
+      const type = { apiVersion: "v1", kind: "ConfigMap" };
+      const ownerReferences = [{ ...type, name: "gone", uid: "gone" }];
+      const orphan = await plane.api.create({
+        ...type,
+        metadata: { name: "orphan", namespace: "kube-system", ownerReferences },
+      });
+      await waitFor(async () => !(await plane.api.get(refOf(orphan))), {
+        what: "garbage collection to start",
+        timeoutMs: START_LIMIT_MS,
+        needs: { "kube-controller-manager": managers[0] as GuardedProcess },
+      });
+    },
+    useRealRollouts() {
+      handOver ??= deployments.retire().then(() => manage((controller) => ROLLOUT_CONTROLLERS.includes(controller)));
+      return handOver;
+    },
+    async stop() {
+      deployments.stop();
+      await handOver?.catch(() => undefined);
+      await Promise.all(managers.map((manager) => manager.stop()));
+      await plane.stop();
+    },
+  };
+}
