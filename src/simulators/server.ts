@@ -16,6 +16,8 @@ export interface Call {
   at: number;
   /** What the service answered, even if that was then lost. */
   reply?: Reply;
+  /** What a rule did to it. */
+  fault?: Fault | undefined;
 }
 
 export interface Reply {
@@ -93,6 +95,7 @@ export async function serve(
   async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const call = await receive(request);
     const fault = takeFault(call);
+    call.fault = fault;
     if (fault === "hang") return;
     if (fault === "lose-request") return void response.destroy();
     call.reply = typeof fault === "object" ? fault : await answer(call);

@@ -1,14 +1,13 @@
-/** The smallest history for each kind of fault that has been found. Each is played on one controller. */
+/** The smallest history for each kind of fault that has been found, or that a test once let through. Each is played on one controller. */
 import type { Action, ControllerName, History, Step } from "./steps.js";
 
 export interface Case extends History {
   claim: string;
-  on: ControllerName;
 }
 
 function scripted(claim: string, on: ControllerName, steps: (Step | Action)[], adopts = false): Case {
   const paced = steps.map((step) => ({ thenWrites: 9, ...step, ...(("object" in step || "child" in step) && { on }) }));
-  return { claim, on, adopts, steps: paced as Step[] };
+  return { claim, only: on, adopts, steps: paced as Step[] };
 }
 
 export const CASES: Case[] = [
@@ -26,6 +25,11 @@ export const CASES: Case[] = [
     { do: "fail-api", requests: "child-writes", reply: "lose-reply", times: 1 },
     { do: "set", object: "parent", field: "spec.ingress.sql", value: { host: "b.example.com" }, thenWrites: 1 },
     { do: "undo", object: "parent" },
+  ]),
+  scripted("a protected path follows its module set, and is closed while that is missing", "ngrok", [
+    { do: "set", object: "staff", field: "member", value: "bob@example.com" },
+    { do: "settle" },
+    { do: "delete", object: "staff" },
   ]),
   scripted("an undo is not Synced over an outside update whose reply was lost", "ngrok", [
     { do: "fail-outside", requests: "read", reply: 500, times: 300 },

@@ -1,4 +1,5 @@
 /** `npm run churn`: creates, edits and deletes objects of ever new names under one operator, and samples its memory. */
+import { mkdirSync } from "node:fs";
 import { Command } from "commander";
 import { duration } from "../../src/cli/flags.js";
 import { startControlPlane } from "../../src/cluster/control-plane.js";
@@ -16,14 +17,13 @@ import { PLANE_OPTIONS, Rig } from "./rig.js";
 import { CONTROLLER_NAMES } from "./steps.js";
 import { SUBJECTS } from "./subjects.js";
 
-const ROUND_MS = 2_000;
 /** Objects are edited when they are half this many rounds old, and deleted at the end. */
 const LIFE = 10;
 const REFERENCES = ["ConfigMap", "NgrokModuleSet"];
 const PATIENCE_MS = 180_000;
 const SAMPLES = 20;
 /** From the second quarter of the run to the last. The first is for warming up. */
-const MOST_GROWTH_MB = 2;
+const MOST_GROWTH_MB = { rss: 15, code: 2, data: 0.5 };
 
 /** A namespace has room for one Kuadrant, so the rounds take turns. */
 const namespaceOf = (round: number) => `churn-${round % (2 * LIFE)}`;
@@ -46,10 +46,18 @@ function objectsOf(round: number, edition: number): KubeObject[] {
   ].map((object) => ({ ...object, metadata: { ...object.metadata, namespace: namespaceOf(round) } }));
 }
 
-const { for: lengthMs = 1_200_000 } = new Command("npm run churn --")
+const flags = new Command("npm run churn --")
   .option("--for <duration>", "default: 20m", duration)
+  .option(
+    "--round <duration>",
+    "the least time for eight objects each to be created, edited and deleted (default: 2s)",
+    duration,
+  )
+  .option("--snapshots <folder>", "write a heap snapshot there after each quarter, which raises RSS")
   .parse()
-  .opts<{ for?: number }>();
+  .opts<{ for?: number; round?: number; snapshots?: string }>();
+const { for: lengthMs = 1_200_000, round: roundMs = 2_000 } = flags;
+if (flags.snapshots) mkdirSync(flags.snapshots, { recursive: true });
 
 const plane = await startControlPlane({ ...PLANE_OPTIONS, kubelet: false });
 const { api } = plane;
@@ -60,6 +68,7 @@ for (let round = 0; round < 2 * LIFE; round++) {
 const simulators = [await startNgrokSimulator({ rateLimit: false }), await startGoogleSimulator({ api })];
 const operator = spawnOperator(plane, [...CONTROLLER_NAMES, "--poll-interval", "2s"], {
   ...Object.assign({}, ...simulators.map(({ env }) => env)),
+  CHURN_SNAPSHOTS: flags.snapshots,
   NODE_OPTIONS: `--expose-gc --import ${new URL("memory-probe.mjs", import.meta.url)}`,
 });
 void operator.exited.then(([, signal]) => {
@@ -104,32 +113,49 @@ async function playRound(round: number): Promise<void> {
   ]);
 }
 
-async function sample(): Promise<{ rss: number; live: number }> {
+/** In MB. What survives a collection is `code`, which grows while V8 compiles what is hot, and `data`. */
+type Memory = Record<"rss" | "code" | "data", number>;
+
+async function sample(): Promise<Memory> {
   const before = countOf("memory {");
   process.kill(operator.pid, "SIGUSR2");
   while (countOf("memory {") === before) await sleep(100);
-  const { rss, live } = JSON.parse([...operator.output().matchAll(/memory (\{.*\})/g)].at(-1)![1]!);
-  return { rss: rss / 2 ** 20, live: live / 2 ** 20 };
+  const { rss, code, data } = JSON.parse([...operator.output().matchAll(/memory (\{.*\})/g)].at(-1)![1]!);
+  return { rss: rss / 2 ** 20, code: code / 2 ** 20, data: data / 2 ** 20 };
 }
 
 while (countOf('"msg":"Running"') === 0) await sleep(100);
 const startedAt = Date.now();
-const live: number[] = [];
-console.log("minute  objects  reconciles logged  RSS MB  live MB");
-for (let round = 0; live.length < SAMPLES; round++) {
-  await Promise.all([playRound(round), sleep(ROUND_MS)]);
-  if (Date.now() - startedAt < ((live.length + 1) * lengthMs) / SAMPLES) continue;
+const samples: Memory[] = [];
+console.log("minute  objects  reconciles logged  RSS MB  code MB  data MB");
+for (let round = 0; samples.length < SAMPLES; round++) {
+  await Promise.all([playRound(round), sleep(roundMs)]);
+  if (Date.now() - startedAt < ((samples.length + 1) * lengthMs) / SAMPLES) continue;
   const memory = await sample();
-  live.push(memory.live);
+  samples.push(memory);
   const [minute, objects] = [(Date.now() - startedAt) / 60_000, (round + 1) * objectsOf(0, 1).length];
-  const cells = [minute.toFixed(1), objects, countOf('"reconciled"'), memory.rss.toFixed(1), memory.live.toFixed(2)];
-  console.log(cells.map((cell, index) => String(cell).padStart([6, 9, 19, 8, 9][index]!)).join(""));
+  const cells = [
+    minute.toFixed(1),
+    objects,
+    countOf('"reconciled"'),
+    memory.rss.toFixed(1),
+    memory.code.toFixed(2),
+    memory.data.toFixed(2),
+  ];
+  console.log(cells.map((cell, index) => String(cell).padStart([6, 9, 19, 8, 9, 9][index]!)).join(""));
 }
 await operator.kill();
 await Promise.all(simulators.map((simulator) => simulator.stop()));
 await plane.stop();
 
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]!;
-const growth = median(live.slice(-SAMPLES / 4)) - median(live.slice(SAMPLES / 4, SAMPLES / 2));
-console.log(`Live memory changed by ${growth.toFixed(2)} MB from the second quarter to the last.`);
-process.exit(growth > MOST_GROWTH_MB ? 1 : 0);
+let isFlat = true;
+for (const part of ["rss", "code", "data"] as const) {
+  const sizes = samples.map((memory) => memory[part]);
+  const growth = median(sizes.slice(-SAMPLES / 4)) - median(sizes.slice(SAMPLES / 4, SAMPLES / 2));
+  console.log(
+    `${part}: ${growth.toFixed(2)} MB more in the last quarter than in the second; ${MOST_GROWTH_MB[part]} is allowed.`,
+  );
+  isFlat &&= growth <= MOST_GROWTH_MB[part];
+}
+process.exit(isFlat ? 0 : 1);

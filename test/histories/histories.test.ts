@@ -1,7 +1,7 @@
 import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../support/cluster.js";
 import { CASES } from "./cases.js";
-import { explore, type Played, play } from "./play.js";
+import { drawHistory, type Played, play } from "./play.js";
 import { PLANE_OPTIONS, Rig } from "./rig.js";
 
 const cluster = useCluster(PLANE_OPTIONS);
@@ -16,10 +16,10 @@ function expectNoViolation({ failure, transcript }: Played): void {
 
 describe.concurrent("under faults", { timeout: 400_000 }, () => {
   test.for([1, 2])("the random history of seed %i keeps every invariant", async (seed) => {
-    expectNoViolation(await explore(rig, seed, { episodes: 4, killsServer: false, shrinkMs: 0 }));
+    expectNoViolation(await play(rig, drawHistory(seed, { episodes: 3, killsServer: false })));
   });
 
   test.for(CASES.map((each) => [each.claim, each] as const))("%s", async ([, each]) => {
-    expectNoViolation(await play(rig, each, [each.on]));
+    expectNoViolation(await play(rig, each));
   });
 });

@@ -37,10 +37,11 @@ function destination(world: World, { host, path, email }: Visit): string | undef
 
 const ingressChoices = (modules: unknown[]) => ({ host: HOSTS, port: [80, 81], modules });
 export const ngrokActions: fc.Arbitrary<Action> = fc.oneof(
-  { weight: 3, arbitrary: authorSteps("shop", ingressChoices(["guests", "staff", null])) },
-  { weight: 3, arbitrary: authorSteps("admin", ingressChoices(["guests", "staff"])) },
+  { weight: 3, arbitrary: authorSteps("shop", ingressChoices(["guests", "staff", "missing", null])) },
+  { weight: 3, arbitrary: authorSteps("admin", ingressChoices(["guests", "staff", "missing"])) },
   { weight: 2, arbitrary: authorSteps("staff", { member: [ANN, BOB] }) },
   { weight: 1, arbitrary: authorSteps("guests", { member: [ANN, BOB] }) },
+  { weight: 1, arbitrary: fc.constant<Action>({ do: "delete", object: "staff" }) },
   {
     weight: 2,
     arbitrary: fc.constantFrom<Action>(

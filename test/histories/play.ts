@@ -6,23 +6,27 @@ import { CertsActor, certsActions } from "./certs-actor.js";
 import { ChildrenActor } from "./children-actor.js";
 import { NgrokActor, ngrokActions } from "./ngrok-actor.js";
 import type { Rig } from "./rig.js";
+import { type Attempt, shrink } from "./shrink.js";
 import { Stage, Violation } from "./stage.js";
 import { type ControllerName, type History, type HistoryOptions, histories, type Step } from "./steps.js";
 import { actionsOn, SUBJECTS } from "./subjects.js";
+import { Tally } from "./tally.js";
 
 /** Longer than the operator's longest wait before a retry, which is 30 s. */
 const PATIENCE_MS = Number(process.env.THROUGHLINE_TEST_WAIT_MS ?? 90_000);
+const REFERENCES = ["reference", "staff", "guests"];
 const LULL_MS = 400;
 /** Longer than the interval at which the outside services are listed. */
 const QUIET_MS = 2_500;
 
-export function randomHistories(options: HistoryOptions): fc.Arbitrary<History> {
+export function drawHistory(seed: number, options: HistoryOptions): History {
   const { pulp, cockroach, kuadrant } = SUBJECTS;
   const actions = { pulp: actionsOn(pulp), cockroach: actionsOn(cockroach), kuadrant: actionsOn(kuadrant) };
-  return histories({ ...actions, ngrok: ngrokActions, "managed-certs": certsActions }, options);
+  const all = histories({ ...actions, ngrok: ngrokActions, "managed-certs": certsActions }, options);
+  return fc.sample(all, { seed, numRuns: 1, unbiased: true })[0]!;
 }
 
-export function castOn(stage: Stage, adopts: boolean): Record<ControllerName, Actor> {
+function castOn(stage: Stage, adopts: boolean): Record<ControllerName, Actor> {
   return {
     pulp: new ChildrenActor(stage, SUBJECTS.pulp, adopts),
     cockroach: new ChildrenActor(stage, SUBJECTS.cockroach, adopts),
@@ -33,7 +37,7 @@ export function castOn(stage: Stage, adopts: boolean): Record<ControllerName, Ac
 }
 
 /** Ends the faults, and waits until the world is where the model says that it ends. */
-export async function settle(stage: Stage, actors: readonly Actor[]): Promise<void> {
+async function settle(stage: Stage, actors: readonly Actor[]): Promise<void> {
   stage.heal();
   const isQuiet = () => Date.now() - stage.lastWriteAt > LULL_MS;
   await stage.until(async () => {
@@ -67,21 +71,30 @@ async function expectQuietRestart(stage: Stage): Promise<void> {
   if (stage.writes > writes) throw new Violation("quiet", `a restart wrote ${stage.journal.slice(from).join("; ")}`);
 }
 
+function kindOfStep(step: Step): string {
+  if (!("object" in step)) return step.do;
+  const what = step.do === "set" && step.value === null ? "remove" : step.do;
+  return `${what} (${REFERENCES.includes(step.object) ? "reference" : "parent"})`;
+}
+
 export interface Played {
   failure: Error | undefined;
   /** The steps and the operator's writes, in order, and then its log. */
   transcript: string;
   writes: number;
+  /** The steps that were reached, and the faults that struck. */
+  steps: Tally;
+  faults: Tally;
 }
 
-/** With `only`, the other controllers run and get no objects. */
-export async function play(rig: Rig, history: History, only?: readonly ControllerName[]): Promise<Played> {
+export async function play(rig: Rig, history: History): Promise<Played> {
   const stage = await Stage.open(rig, PATIENCE_MS);
   const cast = castOn(stage, history.adopts);
-  const actors = only ? only.map((name) => cast[name]) : Object.values(cast);
+  const actors = history.only ? [cast[history.only]] : Object.values(cast);
   stage.afterWrite = async (path) => {
     for (const actor of actors) await actor.checkWrite(path);
   };
+  const steps = new Tally();
   let failure: Error | undefined;
   try {
     for (const actor of actors) await actor.prepare();
@@ -92,6 +105,7 @@ export async function play(rig: Rig, history: History, only?: readonly Controlle
     for (const step of history.steps) {
       const { writes } = stage;
       stage.note(JSON.stringify(step));
+      steps.add(kindOfStep(step));
       if ("on" in step) current = cast[step.on];
       await ("on" in step ? current?.act(step) : step.do === "settle" ? settle(stage, actors) : stage.inject(step));
       await pace(stage, step, writes);
@@ -109,33 +123,34 @@ export async function play(rig: Rig, history: History, only?: readonly Controlle
     stage.note(`failed: ${failure.message}`);
   }
   await stage.close();
-  return { failure, transcript: `${stage.journal.join("\n")}\n\n${stage.logs}`, writes: stage.writes };
+  return {
+    failure,
+    transcript: `${stage.journal.join("\n")}\n\n${stage.logs}`,
+    writes: stage.writes,
+    steps,
+    faults: stage.faults,
+  };
 }
 
 export interface Explored extends Played {
-  /** As it was drawn, and the smallest that was seen to fail in the same way. */
-  drawn: History;
+  /** The smallest that was seen to fail in the same way. `failure` and `transcript` are its own, and the counts are not. */
   smallest: History;
 }
 
-/** Plays the history that `seed` draws. If it fails, smaller ones are tried for up to `shrinkMs`. */
-export async function explore(
-  rig: Rig,
-  seed: number,
-  options: HistoryOptions & { shrinkMs: number },
-): Promise<Explored> {
-  let result: Explored | undefined;
-  let deadline = Infinity;
+/** Plays a history. If it fails, smaller ones are tried for up to `shrinkMs`. */
+export async function explore(rig: Rig, history: History, shrinkMs: number): Promise<Explored> {
+  const first = await play(rig, history);
+  if (!first.failure) return { ...first, smallest: history };
+  const deadline = Date.now() + shrinkMs;
   const kindOf = ({ failure }: Played) => failure?.message.split(":")[0];
-  const property = fc.asyncProperty(randomHistories(options), async (history) => {
-    if (Date.now() >= deadline) return true;
-    const played = await play(rig, history);
-    if (result && kindOf(played) !== kindOf(result)) return true;
-    if (!result) deadline = Date.now() + options.shrinkMs;
-    result = { ...played, drawn: result?.drawn ?? history, smallest: history };
-    return !played.failure;
-  });
-  const { errorInstance } = await fc.check(property, { seed, numRuns: 1, unbiased: true });
-  if (!result) throw errorInstance;
-  return result;
+  let last = first;
+  const attempt: Attempt = async (candidate) => {
+    const played = await play(rig, candidate);
+    if (kindOf(played) !== kindOf(first)) return undefined;
+    last = played;
+    return played.steps.total;
+  };
+  const reached = { ...history, steps: history.steps.slice(0, first.steps.total) };
+  const smallest = await shrink(reached, attempt, () => Date.now() >= deadline);
+  return { ...first, failure: last.failure, transcript: last.transcript, smallest };
 }

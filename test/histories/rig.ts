@@ -49,7 +49,8 @@ export class Rig {
     }
   }
 
-  async interrupt(how: "freeze" | "kill", ms: number): Promise<void> {
+  /** Returns false if it only waited out an outage that had already begun. */
+  async interrupt(how: "freeze" | "kill", ms: number): Promise<boolean> {
     const { apiServer } = this.plane;
     const outage = async () => {
       await Promise.allSettled(this.#calls);
@@ -59,7 +60,9 @@ export class Rig {
       this.upSince = Date.now();
       this.#outage = undefined;
     };
+    const isNew = !this.#outage;
     this.#outage ??= outage();
     await this.#outage;
+    return isNew;
   }
 }

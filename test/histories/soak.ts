@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import { count, duration } from "../../src/cli/flags.js";
 import { startControlPlane } from "../../src/cluster/control-plane.js";
-import { type Explored, explore, play } from "./play.js";
+import { drawHistory, type Explored, explore } from "./play.js";
 import { PLANE_OPTIONS, Rig } from "./rig.js";
 import type { History } from "./steps.js";
+import { Tally } from "./tally.js";
 
 function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number of up to nine digits.");
@@ -29,25 +30,31 @@ const flags = new Command("npm run soak --")
   .option("--for <duration>", "start no history after this long", duration)
   .option("--seed <n>", "the first history's seed; each further one adds 1 (default: random)", wholeNumber)
   .option("--parallel <n>", "how many at a time", count, 4)
-  .option("--shrink <duration>", "how long to look for a smaller failing history (default: 5m)", duration)
+  .option(
+    "--shrink <duration>",
+    "how long to look for a smaller failing history (default: 5m, or none with --replay)",
+    duration,
+  )
   .option("--replay <file>", "play a saved history in place of random ones", savedHistory)
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse()
   .opts<{ histories?: number; for?: number; seed?: number; parallel: number; shrink?: number; replay?: History }>();
 
-const { replay, seed: firstSeed = Math.floor(Math.random() * 1e8), shrink: shrinkMs = 300_000 } = flags;
+const { replay } = flags;
+const { seed: firstSeed = Math.floor(Math.random() * 1e8), shrink: shrinkMs = replay ? 0 : 300_000 } = flags;
 const limit = flags.histories ?? (flags.for ? Infinity : replay ? 1 : 20);
 const plane = await startControlPlane(PLANE_OPTIONS);
 const rig = await Rig.on(plane);
 const startedAt = Date.now();
-const totals = { started: 0, failed: 0, steps: 0, writes: 0, byStep: {} as Record<string, number> };
+const totals = { started: 0, failed: 0, writes: 0, steps: new Tally(), faults: new Tally() };
 let folder: string | undefined;
 
-function report(seed: number, { failure, drawn, smallest, transcript, writes }: Explored, seconds: number): void {
-  totals.steps += drawn.steps.length;
+function report(seed: number, explored: Explored, seconds: number): void {
+  const { failure, steps, smallest, transcript, writes } = explored;
+  totals.steps.addAll(steps);
+  totals.faults.addAll(explored.faults);
   totals.writes += writes;
-  for (const step of drawn.steps) totals.byStep[step.do] = (totals.byStep[step.do] ?? 0) + 1;
-  console.log(`${failure ? "FAIL" : "ok  "} seed ${seed}: ${drawn.steps.length} steps, ${writes} writes, ${seconds} s`);
+  console.log(`${failure ? "FAIL" : "ok  "} seed ${seed}: ${steps.total} steps, ${writes} writes, ${seconds} s`);
   if (!failure) return;
   totals.failed++;
   folder ??= mkdtempSync(join(tmpdir(), "soak-"));
@@ -62,10 +69,14 @@ function report(seed: number, { failure, drawn, smallest, transcript, writes }: 
 async function lane(): Promise<void> {
   while (totals.started < limit && Date.now() - startedAt < (flags.for ?? Infinity)) {
     const [seed, from] = [firstSeed + totals.started++, Date.now()];
-    const result = replay
-      ? { ...(await play(rig, replay)), drawn: replay, smallest: replay }
-      : await explore(rig, seed, { episodes: 12, killsServer: true, shrinkMs });
-    report(seed, result, Math.round((Date.now() - from) / 1000));
+    try {
+      const result = await explore(rig, replay ?? drawHistory(seed, { episodes: 8, killsServer: true }), shrinkMs);
+      report(seed, result, Math.round((Date.now() - from) / 1000));
+    } catch (error) {
+      // The rig itself has failed, so this lane's further histories would too.
+      totals.failed++;
+      return console.log(`FAIL seed ${seed} could not be played:`, error);
+    }
   }
 }
 
@@ -76,5 +87,7 @@ try {
 }
 const minutes = ((Date.now() - startedAt) / 60_000).toFixed(1);
 console.log(`${totals.started} histories from seed ${firstSeed} in ${minutes} min: ${totals.failed} failed.`);
-console.log(`${totals.steps} steps, ${totals.writes} writes by the operator. ${JSON.stringify(totals.byStep)}`);
+console.log(`${totals.writes} writes by the operator.`);
+console.log(`${totals.steps.total} steps:\n${totals.steps}`);
+console.log(`${totals.faults.total} faults struck:\n${totals.faults}`);
 process.exit(totals.failed > 0 ? 1 : 0);

@@ -8,6 +8,7 @@ import { type FaultProxy, type ProxiedRequest, startFaultProxy } from "../suppor
 import { spawnOperator } from "../support/operator.js";
 import type { Rig } from "./rig.js";
 import { CONTROLLER_NAMES, type FaultStep } from "./steps.js";
+import { Tally } from "./tally.js";
 
 export type Invariant = "ownership" | "https-gap" | "served-open" | "false-ready" | "convergence" | "quiet" | "crash";
 
@@ -26,6 +27,7 @@ const WATCHED = {
   references: /\/(configmaps|ngrokmodulesets|secrets)$/,
 };
 
+const nameOf = (fault: string | object) => (typeof fault === "string" ? fault : Object.values(fault)[0]);
 const isEvent = ({ path }: ProxiedRequest) => path.includes("/events");
 const watchKey = ({ path, query, headers }: ProxiedRequest) =>
   `${path} ${query.get("labelSelector")} ${headers.accept}`;
@@ -33,6 +35,8 @@ const watchKey = ({ path, query, headers }: ProxiedRequest) =>
 export class Stage {
   /** The operator's writes, in the cluster and outside it, and the steps between them. */
   readonly journal: string[] = [];
+  /** The faults that struck. Those of single requests are added by `close`. */
+  readonly faults = new Tally();
   /** Events are not counted. */
   writes = 0;
   lastWriteAt = 0;
@@ -154,9 +158,9 @@ export class Stage {
   async inject(step: FaultStep): Promise<void> {
     const { proxy } = this;
     if (step.do === "kill-operator") {
-      if (step.afterWrites === 0) await this.restartOperator();
+      if (step.afterWrites === 0) await this.#killAndRestart("between steps");
       else this.#writesUntilKill = step.afterWrites;
-    } else if (step.do === "end-watches") proxy.endWatches(step.how);
+    } else if (step.do === "end-watches") this.faults.add(`watch: ${step.how}`, proxy.endWatches(step.how));
     else if (step.do === "delay-events") {
       const { of, ms } = step;
       const on = ({ path, query }: ProxiedRequest) =>
@@ -174,7 +178,10 @@ export class Stage {
       const { requests: on, reply, times } = step;
       const fault = typeof reply === "number" ? { status: reply, headers: { "retry-after": "1" } } : reply;
       for (const service of [this.ngrok, this.google]) service.inject({ on, times, fault });
-    } else await this.rig.interrupt(step.do === "kill-server" ? "kill" : "freeze", step.ms);
+    } else {
+      const how = step.do === "kill-server" ? "kill" : "freeze";
+      if (await this.rig.interrupt(how, step.ms)) this.faults.add(`API server: ${how}`);
+    }
   }
 
   heal(): void {
@@ -190,6 +197,20 @@ export class Stage {
     this.#isOver = true;
     await this.restartOperator();
     await Promise.all([this.proxy, this.ngrok, this.google].map((part) => part.stop()));
+    for (const { type, fault, lateEvents } of this.proxy.requests) {
+      if (lateEvents !== undefined) this.faults.add("watch: event delayed", lateEvents);
+      else if (fault) this.faults.add(`API ${type}: ${nameOf(fault)}`);
+    }
+    for (const service of ["ngrok", "google"] as const) {
+      for (const { method, fault } of this[service].calls) {
+        if (fault) this.faults.add(`${service} ${method === "GET" ? "read" : "write"}: ${nameOf(fault)}`);
+      }
+    }
+  }
+
+  #killAndRestart(when: string): Promise<void> {
+    this.faults.add(`operator: SIGKILL ${when}`);
+    return this.restartOperator();
   }
 
   async #kill(): Promise<void> {
@@ -204,7 +225,7 @@ export class Stage {
     this.lastWriteAt = Date.now();
     this.note(`  ${method} ${path.replace(/.*\/namespaces\/[^/]+/, "")} ${outcome}`);
     const isFatal = --this.#writesUntilKill === 0;
-    if (isFatal) await this.restartOperator();
+    if (isFatal) await this.#killAndRestart("inside a write");
     await this.afterWrite(path).catch((error: unknown) => {
       this.failure ??= error;
     });

@@ -33,6 +33,8 @@ export type Step = (FaultStep | { do: "settle" } | (Action & { on: ControllerNam
 export interface History {
   /** Whether an Authorino and a Limitador are there before their Kuadrant. */
   adopts: boolean;
+  /** The other controllers run, and get no objects. */
+  only?: ControllerName;
   steps: Step[];
 }
 
@@ -86,12 +88,12 @@ function faults(killsServer: boolean): fc.Arbitrary<FaultStep> {
     }),
     of(4, { do: one("freeze-server"), ms: one(500, 3000) }),
     // Every history that is running feels it, and a restart takes seconds.
-    of(killsServer ? 1 : 0, { do: one("kill-server"), ms: one(0, 1000) }),
+    of(killsServer ? 2 : 0, { do: one("kill-server"), ms: one(0, 1000) }),
   );
 }
 
 export interface HistoryOptions {
-  /** The most runs of steps in a history. Each run stays with one controller, so that its steps meet. */
+  /** The most runs of steps in a history, which has at least half as many. Each run stays with one controller, so that its steps meet. */
   episodes: number;
   killsServer: boolean;
 }
@@ -107,8 +109,12 @@ export function histories(
       { weight: 1, arbitrary: one<Step>({ do: "settle" }) },
     );
     const paced = fc.tuple(step, one(0, 1, 2, 9)).map(([chosen, thenWrites]): Step => ({ ...chosen, thenWrites }));
-    return fc.array(paced, { maxLength: 20, size: "max" });
+    return fc.array(paced, { minLength: 3, maxLength: 20, size: "max" });
   };
-  const steps = fc.array(fc.oneof(...CONTROLLER_NAMES.map(episodeOn)), { maxLength: episodes, size: "max" });
+  const steps = fc.array(fc.oneof(...CONTROLLER_NAMES.map(episodeOn)), {
+    minLength: Math.ceil(episodes / 2),
+    maxLength: episodes,
+    size: "max",
+  });
   return fc.record({ adopts: fc.boolean(), steps: steps.map((runs) => runs.flat()) }, { noNullPrototype: true });
 }

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import http, { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
-import https from "node:https";
+import http2, { type ClientHttp2Session, type ClientHttp2Stream } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -25,6 +25,8 @@ export interface ProxiedRequest {
   /** The real server's answer, once there is one. */
   status?: number;
   fault?: Fault;
+  /** For a watch whose events are delayed: how many have been held back. */
+  lateEvents?: number;
 }
 
 export type Fault =
@@ -82,6 +84,15 @@ export interface FaultProxy extends Pick<FaultProxyOptions, "beforeWrite" | "aft
   stop(): Promise<void>;
 }
 
+interface Answer {
+  status: number;
+  headers: IncomingHttpHeaders;
+  source: ClientHttp2Stream;
+}
+
+/** A stream also ends when its connection does. */
+const isWhole = ({ rstCode }: ClientHttp2Stream) => !rstCode;
+
 const REASONS: Record<number, string> = {
   401: "Unauthorized",
   403: "Forbidden",
@@ -118,7 +129,7 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
   const random = seeded(options.seed ?? 1);
   const rules = new Set((options.rules ?? []).map((rule) => ({ ...rule })));
   const watches = new Map<ProxiedRequest, (how: WatchEnd) => void>();
-  const agent = new https.Agent({ keepAlive: true, ca: upstream.ca });
+  let session: ClientHttp2Session | undefined;
   let writes = 0;
   let healings = 0;
 
@@ -134,19 +145,36 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
     return undefined;
   }
 
-  async function forward({ method, path, query, headers, body }: ProxiedRequest): Promise<IncomingMessage> {
+  async function forward({ method, path, query, headers }: ProxiedRequest, body: Buffer): Promise<Answer> {
     const { token, cert, key, headers: extra } = await upstream.credentials();
-    const { host: _host, connection: _connection, "accept-encoding": _encoding, ...kept } = headers;
+    const {
+      host: _host,
+      connection: _connection,
+      "transfer-encoding": _chunks,
+      "accept-encoding": _encoding,
+      ...kept
+    } = headers;
     const all = { ...kept, ...extra, ...(token ? { authorization: `Bearer ${token}` } : {}) };
+    // A handshake for each watch would cost more than all else that the proxy does. Each stream hears of an error too.
+    if (!session || session.closed || session.destroyed) {
+      session = http2
+        .connect(upstream.server, { ca: upstream.ca, cert, key, maxSessionMemory: 1000 })
+        .on("error", () => {});
+    }
+    const source = session.request(
+      { ...all, ":method": method, ":path": `${path}?${query}` },
+      { endStream: body.length === 0 },
+    );
+    if (body.length > 0) source.end(body);
     return new Promise((resolve, reject) => {
-      https
-        .request(`${upstream.server}${path}?${query}`, { method, headers: all, agent, cert, key }, resolve)
+      source.on("response", ({ ":status": status = 502, ...rest }) => resolve({ status, headers: rest, source }));
+      source
         .on("error", reject)
-        .end(Buffer.from(body, "latin1"));
+        .on("close", () => reject(Object.assign(new Error("no answer"), { code: "ECONNRESET" })));
     });
   }
 
-  function relayWatch(request: ProxiedRequest, source: IncomingMessage, response: ServerResponse): void {
+  function relayWatch(request: ProxiedRequest, source: ClientHttp2Stream, response: ServerResponse): void {
     const fault = typeof request.fault === "object" ? request.fault : {};
     const delayMs = "delayEventsMs" in fault ? Number(fault.delayEventsMs) : 0;
     const epoch = healings;
@@ -173,9 +201,12 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
     });
     source.on(
       "data",
-      lineSplitter((line) => inOrder(() => response.write(`${line}\n`))),
+      lineSplitter((line) => {
+        if (request.lateEvents !== undefined && epoch === healings) request.lateEvents++;
+        inOrder(() => response.write(`${line}\n`));
+      }),
     );
-    source.on("error", () => {}).on("close", () => inOrder(() => end(source.complete ? "close" : "cut")));
+    source.on("error", () => {}).on("close", () => inOrder(() => end(isWhole(source) ? "close" : "cut")));
     if ("endWatch" in fault && "afterMs" in fault) {
       void sleep(Number(fault.afterMs), closed.signal).then(() => end(fault.endWatch as WatchEnd));
     }
@@ -194,6 +225,7 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
     proxy.requests.push(request);
     const fault = faultFor(request);
     request.fault = fault;
+    if (typeof fault === "object" && "delayEventsMs" in fault) request.lateEvents = 0;
 
     if (type === "write" && (await proxy.beforeWrite?.(request)) === "drop") return response.destroy();
     if (fault === "hang") return undefined;
@@ -204,25 +236,25 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
       return response.end(JSON.stringify(statusOf(fault.status)));
     }
 
-    // Latin-1 keeps every byte, and kubectl sends protobuf.
-    const source = await forward({ ...request, body: bytes.toString("latin1") });
-    request.status = source.statusCode;
+    const { status, headers: answerHeaders, source } = await forward(request, bytes);
+    request.status = status;
     if (type === "watch" && request.status === 200) {
       if (fault !== "lose-reply" && !response.destroyed) return relayWatch(request, source, response);
       source.destroy();
       return response.destroy();
     }
     const answer = await buffer(source);
+    if (!isWhole(source)) return response.destroy();
     const verdict = type === "write" ? await proxy.afterWrite?.(request) : undefined;
     if (verdict === "drop" || fault === "lose-reply") return response.destroy();
-    return response.writeHead(request.status ?? 502, source.headers).end(answer);
+    return response.writeHead(status, answerHeaders).end(answer);
   }
 
   const server = http.createServer({ keepAliveTimeout: 0 }, (incoming, response) => {
     serve(incoming, response).catch((error: NodeJS.ErrnoException) => {
       response.destroy();
       // Either side may go away, but a hook or rule that throws must fail its test.
-      if (!/^(ECONN|EPIPE|ERR_STREAM)/.test(error.code ?? "")) throw error;
+      if (!/^(ECONN|EPIPE|ERR_STREAM|ERR_HTTP2_(STREAM|SESSION|GOAWAY))/.test(error.code ?? "")) throw error;
     });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -266,7 +298,7 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
     async stop() {
       server.close();
       server.closeAllConnections();
-      agent.destroy();
+      session?.destroy();
       await rm(folder, { recursive: true, force: true });
     },
   };
