@@ -17,6 +17,7 @@ import { type Subject, schemaOf } from "./inputs/subject.js";
 import { Values } from "./inputs/values.js";
 import { CannotCheckError } from "./kinds.js";
 import { startCluster } from "./lab/cluster.js";
+import { firstStart } from "./lab/first-start.js";
 import { Lab, OperatorDied } from "./lab/lab.js";
 import { Pool } from "./lab/pool.js";
 import { stageStatus } from "./lab/staging.js";
@@ -27,6 +28,7 @@ import { type Known, sortOut } from "./report/accepted.js";
 import { Ledger } from "./report/ledger.js";
 import { followProgress, type Progress } from "./report/progress.js";
 import { Commands } from "./report/reproduce.js";
+import { withoutSecrets } from "./report/secrets.js";
 import { count } from "./report/summary.js";
 import type { Report } from "./report/types.js";
 
@@ -67,6 +69,7 @@ function portable(object: KubeObject, home: string | undefined): KubeObject {
 async function stage(
   { api }: ControlPlane,
   objects: readonly KubeObject[],
+  isPerCase: (object: KubeObject) => boolean,
   home: string | undefined,
 ): Promise<KubeObject[]> {
   const supports: KubeObject[] = [];
@@ -75,7 +78,7 @@ async function stage(
     const { namespace } = object.metadata;
     try {
       const { namespaced } = await api.resolve(object);
-      if (namespaced && (namespace ?? home) === home) {
+      if (namespaced && isPerCase(object)) {
         supports.push(portable(object, home));
         continue;
       }
@@ -95,8 +98,9 @@ async function stage(
 }
 
 function chooseFields(all: readonly Field[], { only, config }: Check, ledger: Ledger): Field[] {
+  const excepted = config.intended.flatMap(({ field }) => field ?? []);
   const stray =
-    [...only, ...config.skip].find((name) => !all.some((field) => overlaps(field.name, name))) ??
+    [...only, ...config.skip, ...excepted].find((name) => !all.some((field) => overlaps(field.name, name))) ??
     Object.keys(config.values).find((name) => !all.some((field) => field.name === name));
   if (stray) {
     const near = all.filter(
@@ -130,9 +134,10 @@ export async function runCheck(check: Check): Promise<Report> {
   const sample = portable(subject.parent, home);
   const others = [...subject.others, ...(config.stage.objects as KubeObject[])];
   const authority = await createAuthority();
+  const serving = await authority.serving();
   const references = new References(
     others.map((object) => portable(object, home)),
-    { ca: authority.ca, ...(await authority.serving()) },
+    { ca: authority.ca, ...serving },
   );
   const seed = new Seed(check.seed);
   const fields = fieldsOf(subject.schema, sample, new Values(sample, references, seed), config.values);
@@ -149,15 +154,20 @@ export async function runCheck(check: Check): Promise<Report> {
   const cleanUp: (() => unknown)[] = [() => cluster.stop()];
   try {
     const { kubeconfig } = await plane.user(OPERATOR_USER);
-    const env = minimalEnvironment(plane.dir, kubeconfig, config.env);
+    const env = minimalEnvironment(plane.dir, kubeconfig, config.env, serving);
     const operator = new Operator(check.command, env, check.operatorLog);
-    const traffic = new Traffic(plane, OPERATOR_USER);
+    const traffic = new Traffic(plane, OPERATOR_USER, sample.metadata.name);
     cleanUp.unshift(
       () => traffic.stop(),
       () => operator.stop(),
     );
     traffic.onReplicaSets = cluster.useRealRollouts;
-    const supports = await stage(plane, others, home);
+    // The config's objects go where they say: the operator may look for its own settings in the sample's namespace.
+    const isPerCase = (object: KubeObject): boolean => {
+      const { namespace } = object.metadata;
+      return !namespace || (namespace === (home ?? "default") && subject.others.includes(object));
+    };
+    const supports = await stage(plane, others, isPerCase, home);
     const lab = new Lab({
       plane,
       operator,
@@ -174,10 +184,10 @@ export async function runCheck(check: Check): Promise<Report> {
     const dying = (when: string) => (error: unknown) => {
       throw error instanceof OperatorDied ? lab.failure(`The operator ${error.message} ${when}.`) : error;
     };
-    await lab.start().catch(dying("while starting"));
+    const added = await firstStart(lab).catch(dying("while starting"));
+    if (added.length > 0) progress.note(`The operator is run with ${added.join(" ")}.`);
     await cluster.ready();
-    if (await lab.widen())
-      progress.note("The operator is run with WATCH_NAMESPACE empty, so that it serves every namespace.");
+
     progress.note("Creating the sample, and watching it at rest.");
     const { baseline, twin } = await learn(lab, sample).catch(dying("on the sample"));
     progress.note(lab.whyInTurn ? `Cases run in turn: ${lab.whyInTurn}.` : `Cases run ${lab.width} at a time.`);
@@ -195,12 +205,13 @@ export async function runCheck(check: Check): Promise<Report> {
     const run = { lab, pool, ledger, commands, subject, seed, fields, baseline, steps: [], unblamed: [] };
     await runExperiments(run, { fields: chosen, whole: check.only.length === 0, twin, deadline });
     const seconds = Math.round((Date.now() - started) / 1000);
-    return {
+    const report = {
       subject: nameOf(sample),
       ...sortOut(ledger, fields, config.intended, check.known),
       seed: check.seed,
       seconds,
     };
+    return withoutSecrets(report, others);
   } finally {
     for (const step of cleanUp) await step();
   }

@@ -40,7 +40,7 @@ const execRule = z.strictObject({
 const configFile = z.strictObject({
   kind: z.string().optional(),
   env: z.record(z.string(), scalar).default({}),
-  values: z.record(field, z.array(z.unknown()).min(1)).default({}),
+  values: z.record(field, z.array(z.unknown(), "must be a list of the values to try").min(1)).default({}),
   skip: z.array(field).default([]),
   intended: z
     .array(

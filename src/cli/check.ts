@@ -99,10 +99,13 @@ export async function check(options: CheckOptions): Promise<number> {
   const subject = await readSubject(options.crd, sample, options.kind ?? config.kind);
   const known = baseline && (existsSync(baseline) || !updateBaseline) ? await readBaseline(baseline) : [];
   const only = fieldNames(options.only ?? []);
+  if (operatorLog === "-") throw new UsageError("--operator-log needs a file.");
+  if ([json, junit, html].filter((path) => path === "-").length > 1)
+    throw new UsageError("Only one report can go to standard output.");
   const isPath = (path: string | undefined): path is string => path !== undefined && path !== "-";
   checkOutputs(
     [json, junit, html, operatorLog, updateBaseline ? baseline : undefined].filter(isPath),
-    [...options.crd, sample, options.config].filter(isPath),
+    [...options.crd, sample, options.config, updateBaseline ? undefined : baseline].filter(isPath),
   );
   if (operatorLog) writeFileSync(operatorLog, "");
 
@@ -133,7 +136,13 @@ export async function check(options: CheckOptions): Promise<number> {
       else if (path) writeFileSync(path, render());
     }
     if (updateBaseline && baseline) writeFileSync(baseline, baselineText(report, known));
-    return !updateBaseline && report.findings.some(({ severity }) => severity === "error") ? 1 : 0;
+    if (!updateBaseline && report.findings.some(({ severity }) => severity === "error")) return 1;
+    const { fields, tried, inconclusive } = report.coverage;
+    if (fields > 0 && tried.every(({ field }) => inconclusive.some((open) => open.field === field)))
+      throw new CannotCheckError(
+        "No field reached a verdict, so this is no pass. The report says what was in the way.",
+      );
+    return 0;
   } catch (error) {
     if (!(error instanceof CannotCheckError)) throw error;
     process.stderr.write(`${printable(error.message)}\n`);

@@ -45,7 +45,7 @@ describe.concurrent("the fault", () => {
 describe.concurrent("an operator that", () => {
   test("is blocked is inconclusive, and no field is said to have an effect", async ({ expect }) => {
     const { status, found, report } = await check(site(["port"]), operator("site", "blocked"));
-    expect({ status, found }).toEqual({ status: 0, found: [] });
+    expect({ status, found }).toEqual({ status: 2, found: [] });
     expect(report.coverage.inconclusive.map(({ field }) => field)).toEqual(["spec.image", "spec.port", null]);
   });
 
@@ -65,7 +65,7 @@ describe.concurrent("an operator that", () => {
 
   test("takes longer than the budget has the rest skipped", async ({ expect }) => {
     const { status, report } = await check([...site(), "--budget", "1s"], operator("site"));
-    expect({ status, tried: report.coverage.tried }).toEqual({ status: 0, tried: [] });
+    expect({ status, tried: report.coverage.tried }).toEqual({ status: 2, tried: [] });
     expect(new Set(report.coverage.skipped.map(({ reason }) => reason))).toEqual(new Set(["the budget ran out"]));
   });
 

@@ -9,7 +9,7 @@ import { Fresh } from "./fresh.js";
 import { generationTasks } from "./generations.js";
 import { Ignored, modeTasks } from "./ignored.js";
 import { leakTask } from "./leak.js";
-import { sampleBlockage } from "./learn.js";
+import { sampleBlockage, watchIdleSample } from "./learn.js";
 import { loopTasks } from "./loops.js";
 import { foreignKeyTasks, unownedTasks } from "./others.js";
 import { referencesOf, referenceTasks } from "./references.js";
@@ -50,6 +50,7 @@ export async function runExperiments(run: Run, { fields, whole, twin, deadline }
   };
   pool.recover = () => recoverFromCrash(run);
 
+  const learnPeriod = await watchIdleSample(run);
   const walk = new Walk(run);
   await phase("Editing each field", walk.tasks(fields));
   const blocked = sampleBlockage(run);
@@ -67,6 +68,7 @@ export async function runExperiments(run: Run, { fields, whole, twin, deadline }
   }
   const fresh = new Fresh(run);
   await phase("Comparing with fresh creates", fresh.tasks(), { idle: true });
+  await learnPeriod();
   await phase("Looking for leaks", [leakTask(run, twin, walk.unstable)]);
   const specimens = specimensOf(run).slice(whole ? 0 : 1);
   await phase("Restarting", whole ? [restartTask(run, specimens)] : []);

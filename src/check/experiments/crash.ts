@@ -1,12 +1,13 @@
 /** After the operator has died: which of the cases in flight killed it? */
+
 import { digest, equal } from "../../schema/json.js";
 import { getAt } from "../../schema/path.js";
 import type { Field } from "../inputs/fields.js";
 import { Case, Deadly, Refused } from "../lab/case.js";
 import { type Lab, OperatorDied } from "../lab/lab.js";
+import { halves } from "../lists.js";
 import type { State } from "../observe/observation.js";
 import type { Place } from "../report/ledger.js";
-import { halves } from "./fresh.js";
 import { type Run, shown } from "./run.js";
 
 /** The operator's own image would have had the program, and its cluster the network. */

@@ -1,15 +1,17 @@
 /** Deletes the parent: by itself, after what it refers to, and with its namespace. */
+
 import { digest } from "../../schema/json.js";
 import { refOf } from "../../schema/object.js";
 import { holdsData } from "../inputs/references.js";
 import { type Case, inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { readOutside } from "../lab/staging.js";
+import { groupedBy } from "../lists.js";
 import { type Difference, differences, PRESENT } from "../observe/compare.js";
 import { nameOf, type Observation, type State } from "../observe/observation.js";
 import { lagging, reasonIn, recordedGenerations } from "../observe/status.js";
 import type { Reference } from "./references.js";
-import { childrenOf, groupedBy, isKept, type Run, type Specimen, taskAt } from "./run.js";
+import { childrenOf, isKept, type Run, replayedAt, type Specimen } from "./run.js";
 
 const PLACE = { experiment: "deletion" };
 /** The namespace controller starts on a namespace only after five seconds. */
@@ -138,13 +140,13 @@ function deleteNamespace(run: Run): Promise<void> {
 
 export function deletionTasks(run: Run, specimens: readonly Specimen[], references: readonly Reference[]): Task[] {
   const { baseline, steps } = run;
-  const work = specimens.map((specimen) => () => deleteParent(run, specimen));
+  const work = specimens.map((specimen) => (attempt: Run) => deleteParent(attempt, specimen));
   // Without a finalizer, nothing can hold the parent up.
   const isHeld = ({ parent }: Observation): boolean => Boolean(parent?.metadata.finalizers?.length);
   if (isHeld(baseline) || steps.some(({ after }) => isHeld(after))) {
     const groups = groupedBy(references, ({ state }) => digest(state)).slice(0, MOST_REFERENCE_STATES);
-    work.push(...groups.map((group) => () => deleteAfterReferences(run, group)));
+    work.push(...groups.map((group) => (attempt: Run) => deleteAfterReferences(attempt, group)));
   }
-  if (isHeld(baseline) && baseline.ownNamespace) work.push(() => deleteNamespace(run));
-  return work.map((one) => taskAt(run, PLACE, one));
+  if (isHeld(baseline) && baseline.ownNamespace) work.push(deleteNamespace);
+  return work.map((one) => replayedAt(run, PLACE, one));
 }

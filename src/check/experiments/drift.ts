@@ -1,14 +1,16 @@
 /** Deletes each child and alters a field that the operator set on it. */
+
 import { isApiError } from "../../kube/errors.js";
 import { equal, mergePatch, stringifyJson } from "../../schema/json.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
 import { formatPath, getAt, type Leaf, leavesOf, withValueAt } from "../../schema/path.js";
 import { type Case, inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { chunked } from "../lists.js";
 import { type Difference, PRESENT } from "../observe/compare.js";
 import type { Observation } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
-import { chunked, isKept, type Run, type Specimen, taskAt } from "./run.js";
+import { isKept, type Run, type Specimen, taskAt } from "./run.js";
 import { childNamed } from "./transition.js";
 
 const PLACE = { experiment: "drift" };

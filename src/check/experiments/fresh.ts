@@ -3,17 +3,19 @@
  * are the base's plus each edit's changes, all agree. Otherwise the culprit is named by its place or its unique value,
  * or found by halving.
  */
+
 import { equal } from "../../schema/json.js";
 import { overlaps, withValueAt } from "../../schema/path.js";
 import { baseKey } from "../inputs/fields.js";
 import { tokensIn } from "../inputs/seeds.js";
 import { created, Deadly, inCase, Refused } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { groupedBy, halves } from "../lists.js";
 import { type Difference, differences, placeOf, type View } from "../observe/compare.js";
 import { type Observation, type State, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import { lateWrites } from "./rest.js";
-import { blockage, groupedBy, placeOfStep, type Run, type Step } from "./run.js";
+import { blockage, placeOfStep, type Run, type Step } from "./run.js";
 
 const MOST_PER_CREATE = 16;
 
@@ -33,11 +35,6 @@ export function batchesOf(steps: readonly Step[], most = MOST_PER_CREATE): Step[
     }
     return batches;
   });
-}
-
-export function halves<T>(items: readonly T[]): T[][] {
-  const middle = Math.ceil(items.length / 2);
-  return [items.slice(0, middle), items.slice(middle)].filter((half) => half.length > 0);
 }
 
 export class Fresh {

@@ -1,10 +1,12 @@
 /** Does status keep up with the spec? */
+
 import { equal } from "../../schema/json.js";
 import { inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { groupedBy } from "../lists.js";
 import type { Observation } from "../observe/observation.js";
 import { claimsReady, isSynced, lagging, recordedGenerations, unreadiness } from "../observe/status.js";
-import { blockage, groupedBy, type Run, type Step, taskAt } from "./run.js";
+import { blockage, type Run, type Step, taskAt } from "./run.js";
 
 const PLACE = { experiment: "status follows the spec" };
 const MOST_CONFIRMATIONS = 3;

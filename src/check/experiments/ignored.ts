@@ -1,15 +1,18 @@
 /** Fields that reach nothing: not on an edit, not at creation, and not with the siblings and switches that might wake them. */
+
 import { equal } from "../../schema/json.js";
 import { formatPath, isWithin, withValueAt } from "../../schema/path.js";
 import { baseKey, type Field } from "../inputs/fields.js";
+import { phraseOf } from "../inputs/schema.js";
 import { tokensIn } from "../inputs/seeds.js";
 import { created } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { groupedBy, halves } from "../lists.js";
 import { textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
-import { batchesOf, halves, stateOf } from "./fresh.js";
+import { batchesOf, stateOf } from "./fresh.js";
 import { sampleBlockage } from "./learn.js";
-import { blockage, groupedBy, type Run, type Step, shown, taskAt } from "./run.js";
+import { blockage, type Run, type Step, shown, taskAt } from "./run.js";
 import { hadEffect, hasEffect } from "./walk.js";
 
 const at = (field: Field) => ({ field: field.name, experiment: "effect" as const });
@@ -21,6 +24,15 @@ function inStatus({ after, value }: Step): boolean {
     /last|spec|applied/i.test(key) || typeof item === "bigint" ? undefined : item,
   );
   return tokensIn(value).some((token) => text.includes(token));
+}
+
+const OCCASIONAL = "it had no effect, and by its name it only steers what the operator does on some occasion";
+const OCCASION =
+  /\b(skip|force|pause|paused|suspend|suspended|unmanaged|inhibit|resize|upgrade|upgrades|delete|deletion|cleanup|retain|drain|failover|rebalance|reconcile|reconciliation|resync)\b/;
+
+/** `skipUpgradeChecks` or `deletionPolicy` is right to leave the children of a steady parent as they are. */
+function isForAnOccasion({ role, path }: Field): boolean {
+  return (role === "switch" || role === "value") && OCCASION.test(phraseOf(path));
 }
 
 export class Ignored {
@@ -54,6 +66,7 @@ export class Ignored {
         ledger.mark(at(field), "pass");
       else if (reason) ledger.mark(at(field), "explained", reason);
       else if (open) ledger.mark(at(field), "inconclusive", `it had no effect, but ${open}`);
+      else if (isForAnOccasion(field)) ledger.mark(at(field), "inconclusive", OCCASIONAL);
       else quiet.push(first);
     }
     return batchesOf(quiet, 40).map((batch) => this.#confirm(batch));

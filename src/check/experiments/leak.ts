@@ -1,12 +1,13 @@
 /** Does one parent's value stay in the operator's memory, and reach parents that never set it? */
+
 import { digest, equal } from "../../schema/json.js";
 import { tokensIn } from "../inputs/seeds.js";
 import { created } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { chunked, groupedBy, halves } from "../lists.js";
 import { type Difference, differences, placeOf } from "../observe/compare.js";
 import type { Observation } from "../observe/observation.js";
-import { halves } from "./fresh.js";
-import { chunked, groupedBy, mainChild, placeOfStep, type Run, type Step, taskAt } from "./run.js";
+import { mainChild, placeOfStep, type Run, type Step, taskAt } from "./run.js";
 
 const PLACE = { experiment: "leaks between parents" };
 const MOST_LEAKS = 4;

@@ -3,7 +3,7 @@ import { isApiError } from "../../kube/errors.js";
 import { equal } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
 import { CannotCheckError } from "../kinds.js";
-import { inCase, Refused } from "../lab/case.js";
+import { Case, inCase, Refused } from "../lab/case.js";
 import type { Lab } from "../lab/lab.js";
 import type { Observation } from "../observe/observation.js";
 import { claimsReady, isSynced, unreadiness } from "../observe/status.js";
@@ -50,6 +50,30 @@ export async function learn(lab: Lab, parent: KubeObject): Promise<{ baseline: O
   lab.noise.learn(baseline, twin);
   lab.learning = false;
   return { baseline, twin };
+}
+
+/**
+ * Leaves a sample at rest beside the other cases, where a requeue period shows that is longer than the first look.
+ * Returns a function that learns it and closes the case.
+ */
+export async function watchIdleSample({ lab, baseline }: Run): Promise<() => Promise<void>> {
+  if (lab.width === 1 || lab.periodMs > 0) return async () => {};
+  const one = await Case.open(lab);
+  await one.apply(baseline.state);
+  one.answered = true;
+  return async () => {
+    // A crash closes every case.
+    if (!lab.open.has(one)) return;
+    const times = one.trace.sinceChange;
+    const gaps = times
+      .slice(1)
+      .map((time, i) => time - (times[i] as number))
+      .filter((gap) => gap > lab.idleMs / 2);
+    // The first may end in a late step of the create, and a backoff doubles.
+    const steady = gaps.length > 2 ? gaps.slice(1) : gaps;
+    if (steady.length > 1 && Math.max(...steady) < 1.3 * Math.min(...steady)) lab.periodMs = Math.min(...steady);
+    await one.close();
+  };
 }
 
 /** Why the operator does not finish even the sample. What it would do afterwards is then unknown. */

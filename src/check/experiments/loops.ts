@@ -1,7 +1,9 @@
 /** Finds the field behind writes that went on after a batch of fields had been created. */
+
 import { inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
-import { halves, stateOf } from "./fresh.js";
+import { halves } from "../lists.js";
+import { stateOf } from "./fresh.js";
 import { confirmLoop, lateWrites } from "./rest.js";
 import { placeOfStep, type Run, type Step, taskAt } from "./run.js";
 

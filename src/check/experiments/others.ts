@@ -1,15 +1,17 @@
 /** Does the operator leave alone what is not its own: keys that others add, and objects that only bear a name it uses? */
-import { equal, type JsonObject, stringifyJson } from "../../schema/json.js";
+
+import { equal, type JsonObject, parseJson, stringifyJson } from "../../schema/json.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
 import { formatPath, getAt, leavesOf, type Path, withValueAt } from "../../schema/path.js";
 import { CASE_NAMESPACE } from "../inputs/seeds.js";
 import { inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { groupedBy } from "../lists.js";
 import { type Difference, PRESENT } from "../observe/compare.js";
 import type { Observation, State } from "../observe/observation.js";
 import { stateOf } from "./fresh.js";
 import { baselineLoop, lateWrites, watchForLoop } from "./rest.js";
-import { blockage, childrenOf, groupedBy, mainChild, type Run, type Step, taskAt } from "./run.js";
+import { blockage, childrenOf, mainChild, type Run, type Step, taskAt } from "./run.js";
 import { childNamed } from "./transition.js";
 import { templateOf } from "./workloads.js";
 
@@ -128,7 +130,7 @@ function lookalike(observation: Observation, object: KubeObject): KubeObject {
   const data = kind === "Secret" ? { data: { mine: "" }, stringData: undefined, type: undefined } : {};
   const copy = { ...body, ...data, apiVersion, kind, metadata: { name: metadata.name } };
   return observation.ownNamespace
-    ? JSON.parse(stringifyJson(copy).replaceAll(observation.namespace, CASE_NAMESPACE))
+    ? (parseJson(stringifyJson(copy).replaceAll(observation.namespace, CASE_NAMESPACE)) as KubeObject)
     : copy;
 }
 

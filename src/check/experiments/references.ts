@@ -1,4 +1,5 @@
 /** Edits each referenced object, and creates it late, with no touch to the parent. */
+
 import { isApiError } from "../../kube/errors.js";
 import { equal } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
@@ -9,10 +10,11 @@ import { schemaOf } from "../inputs/subject.js";
 import { Values } from "../inputs/values.js";
 import { Refused } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { groupedBy } from "../lists.js";
 import { nameOf, type Observation, type State } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Place } from "../report/ledger.js";
-import { blockage, groupedBy, mainChild, type Run, taskAt } from "./run.js";
+import { blockage, mainChild, type Run, taskAt } from "./run.js";
 import { tryTransition } from "./transition.js";
 import { confirmUnrolled, unrolled } from "./workloads.js";
 
@@ -79,7 +81,7 @@ export function referenceTasks(run: Run, references: readonly Reference[], effec
       else {
         const child = mainChild(differences);
         const reproduce = [...commands.create(from), ...commands.edit(from, to), commands.show(child)];
-        const message = `After ${name} is ${what}, ${child} is not what it would have been from the start.`;
+        const message = `After ${name} is ${what}, ${child} is still not what it would have been from the start, ${Math.round(lab.patienceMs / 1000)} s later.`;
         return ledger.report(place, { kind: "missed-reference", child, message, differences, reproduce });
       }
       const pair: [KubeObject, KubeObject] | undefined =

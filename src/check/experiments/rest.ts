@@ -1,14 +1,16 @@
 /** With nothing changing, does the operator write? And does starting it again change the children? */
+
 import { equal, stringifyJson } from "../../schema/json.js";
 import { formatPath, getAt, leavesOf } from "../../schema/path.js";
 import { Case, inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { chunked, groupedBy } from "../lists.js";
 import { type Difference, PRESENT } from "../observe/compare.js";
 import { settingsOf } from "../observe/flatten.js";
 import { nameOf, type Observation, type State } from "../observe/observation.js";
 import type { Write } from "../observe/trace.js";
 import type { Place } from "../report/ledger.js";
-import { blockage, childrenOf, chunked, groupedBy, mainChild, type Run, type Specimen, taskAt } from "./run.js";
+import { blockage, childrenOf, mainChild, type Run, type Specimen, taskAt } from "./run.js";
 
 const AT_REST = { experiment: "quiet at rest" };
 const RESTART = { experiment: "restart" };
@@ -48,13 +50,25 @@ export async function watchForLoop(run: Run, one: Case): Promise<{ target: strin
     });
 }
 
+const sampleLoops = new WeakMap<Run, string[]>();
+
+/** Returns whether the state, and not just any parent, keeps the operator writing. */
 export async function confirmLoop(run: Run, state: State, place: Place): Promise<boolean> {
-  const { lab, commands, ledger } = run;
+  const { lab, commands, ledger, baseline } = run;
   const loops = await inCase(lab, async (one) => {
     await one.apply(state);
     return watchForLoop(run, one);
   });
-  const known = place.field ? baselineLoop(run.baseline, lab.idleMs).map(({ target }) => target) : [];
+  // A heartbeat that the first look at the sample missed is no fault of this field.
+  if (!place.field)
+    sampleLoops.set(
+      run,
+      loops.map(({ target }) => target),
+    );
+  else if (loops.length > 0 && !sampleLoops.has(run)) await confirmLoop(run, baseline.state, AT_REST);
+  const known = place.field
+    ? [...baselineLoop(baseline, lab.idleMs).map(({ target }) => target), ...(sampleLoops.get(run) ?? [])]
+    : [];
   const found = loops.filter(({ target }) => !known.includes(target));
   for (const { target, text } of found) {
     const child = target.replace("status of ", "");
@@ -78,7 +92,8 @@ export function restTasks(run: Run): Task[] {
   const { baseline, lab, ledger } = run;
   return [
     taskAt(run, AT_REST, async () => {
-      if (baselineLoop(baseline, lab.idleMs).length > 0) await confirmLoop(run, baseline.state, AT_REST);
+      if (lab.periodMs > 0 || baselineLoop(baseline, lab.idleMs).length > 0)
+        await confirmLoop(run, baseline.state, AT_REST);
       ledger.mark(AT_REST, "pass");
     }),
   ];

@@ -9,7 +9,7 @@ import { NO_TIME, type Pool, type Task } from "../lab/pool.js";
 import type { Difference } from "../observe/compare.js";
 import type { Observation, State } from "../observe/observation.js";
 import { decline } from "../observe/status.js";
-import { type Ledger, type Place, shortened } from "../report/ledger.js";
+import { Ledger, type Place, shortened } from "../report/ledger.js";
 import type { Commands } from "../report/reproduce.js";
 import type { Experiment } from "../report/types.js";
 
@@ -53,6 +53,16 @@ export function taskAt({ ledger }: Run, place: Place, run: () => Promise<void>):
   return { run, abandon };
 }
 
+/** A task that reports a fault only if it finds one twice, each time from a clean state. */
+export function replayedAt(run: Run, place: Place, work: (run: Run) => Promise<void>): Task {
+  return taskAt(run, place, async () => {
+    const ledger = new Ledger();
+    await work({ ...run, ledger });
+    if (ledger.hasFaults) await work(run);
+    else run.ledger.absorb(ledger);
+  });
+}
+
 export function childrenOf({ children }: Observation): KubeObject[] {
   return children.filter(({ role }) => role === "child").map(({ object }) => object);
 }
@@ -85,16 +95,6 @@ export function mainChild(differences: readonly Difference[]): string {
 
 export function shown(value: unknown): string {
   return shortened(stringifyJson(value) ?? "nothing");
-}
-
-export function chunked<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, i) => items.slice(i * size, (i + 1) * size));
-}
-
-export function groupedBy<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
-  const groups = new Map<string, T[]>();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
-  return [...groups.values()];
 }
 
 /** A spec worth experiments of its own, and the children that only it has. */

@@ -1,4 +1,5 @@
 /** The central test, made from a clean state and with patience: does editing to a state give what creating it gives? */
+
 import { isApiError } from "../../kube/errors.js";
 import { isObject, type JsonObject, mergePatch, parseJson, stringifyJson } from "../../schema/json.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
@@ -7,11 +8,12 @@ import type { Field } from "../inputs/fields.js";
 import type { FaultKind } from "../kinds.js";
 import { created, inCase, Refused } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { groupedBy } from "../lists.js";
 import { type Difference, placeOf } from "../observe/compare.js";
 import type { Observation, State } from "../observe/observation.js";
 import { reasonIn, unreadiness } from "../observe/status.js";
 import type { Cell } from "../report/types.js";
-import { blockage, childrenOf, groupedBy, isKept, mainChild, placeOfStep, type Run, type Step, shown } from "./run.js";
+import { blockage, childrenOf, isKept, mainChild, placeOfStep, type Run, type Step, shown } from "./run.js";
 
 const IMMUTABLE = /immutable|updates to .* are forbidden|may not change|cannot change|can not be less/i;
 
@@ -114,7 +116,8 @@ export async function tryTransition(
   const { before, after } = edited;
   const result = { ...edited, expected, differences: [] };
   if (between(expected, after).length === 0) return { ...result, verdict: "pass" };
-  const reason = reasonIn(after, before, field?.path);
+  // What a fresh create complains of too does not explain why the two differ.
+  const reason = reasonIn(after, expected, field?.path) && reasonIn(after, before, field?.path);
   if (reason) return { ...result, verdict: "explained", note: reason };
   if (edited.unfinished)
     return { ...result, verdict: "inconclusive", note: "the operator did not finish creating the spec to edit" };

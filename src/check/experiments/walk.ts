@@ -2,6 +2,7 @@
  * Sets, changes, unsets and empties each field in turn, in a case that is used again as long as it comes back to where
  * it started. Edits are never batched: one field that triggers an update would carry another that cannot.
  */
+
 import { equal } from "../../schema/json.js";
 import { getAt } from "../../schema/path.js";
 import { otherContexts } from "../inputs/contexts.js";
@@ -9,12 +10,13 @@ import { baseKey, type Field, withField } from "../inputs/fields.js";
 import { tokensIn } from "../inputs/seeds.js";
 import { type Case, Deadly, inCase, Refused } from "../lab/case.js";
 import { NO_TIME, type Task } from "../lab/pool.js";
+import { chunked, groupedBy } from "../lists.js";
 import { type Difference, differences } from "../observe/compare.js";
 import { type Observation, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Experiment } from "../report/types.js";
 import { blameField } from "./crash.js";
-import { blockage, chunked, groupedBy, placeOfStep, type Run, type Step } from "./run.js";
+import { blockage, placeOfStep, type Run, type Step } from "./run.js";
 
 const MOST_FIELDS_PER_CASE = 12;
 

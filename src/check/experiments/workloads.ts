@@ -1,15 +1,17 @@
 /** Do pods get new settings? And does a correcting edit arrive while they are unready? */
+
 import { equal, type JsonObject } from "../../schema/json.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
 import { formatPath, getAt, leavesOf } from "../../schema/path.js";
 import { holdsData } from "../inputs/references.js";
 import { inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
+import { groupedBy } from "../lists.js";
 import { placeOf } from "../observe/compare.js";
 import { nameOf, type Observation, type State } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Place } from "../report/ledger.js";
-import { blockage, childrenOf, groupedBy, mainChild, placeOfStep, type Run, type Step, taskAt } from "./run.js";
+import { blockage, childrenOf, mainChild, placeOfStep, type Run, replayedAt, type Step, taskAt } from "./run.js";
 
 const RECOVERY = { experiment: "recovery from unready pods" };
 
@@ -118,7 +120,7 @@ export function rollTasks(run: Run): Task[] {
 
 /** Makes an edit that rolls the pods, fails them, and takes the edit back. */
 export function recoveryTasks(run: Run): Task[] {
-  const { lab, ledger, commands } = run;
+  const { lab, commands } = run;
   const inTemplates = (a: Observation, b: Observation) =>
     lab.noise
       .between(a, b)
@@ -142,13 +144,13 @@ export function recoveryTasks(run: Run): Task[] {
     );
   const [step] = rolling;
   if (!step) {
-    ledger.mark(RECOVERY, "skipped", "no edit changes a pod template");
+    run.ledger.mark(RECOVERY, "skipped", "no edit changes a pod template");
     return [];
   }
   const [good, bad] = [step.start.state, step.after.state];
   const places = new Set(inTemplates(step.start, step.after).map(placeOf));
   return [
-    taskAt(run, RECOVERY, () =>
+    replayedAt(run, RECOVERY, ({ ledger }) =>
       inCase(lab, async (one) => {
         await one.apply(good);
         const start = await one.observe("slow");

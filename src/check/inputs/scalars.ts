@@ -21,6 +21,7 @@ const CHOICES: [RegExp, string[]][] = [
   [/session affinity$/, ["ClientIP", "None"]],
   [/path type$/, ["Exact", "Prefix"]],
   [/ports?\/protocol$/, ["UDP", "TCP"]],
+  [/issuer( ref)?\/kind$/, ["ClusterIssuer", "Issuer"]],
   [/log(ging)?[ /]level$/, ["debug", "error", "info"]],
 ];
 
@@ -59,9 +60,12 @@ const BY_NAME: [RegExp, Maker][] = [
   [/e?mails?( address(es)?)?$/, email],
   [/(url|uri|endpoint|issuer)s?$/, url],
   [/(host|hostname|domain|fqdn|dns name|server name|common name)s?$/, host],
+  [/(bind|listen) addr(ess)?$/, (seed) => `0.0.0.0:${seed.integer(10_000, 29_999)}`],
+  [/[ /](yaml|yml)$/, (seed) => `${seed.for("key").token}: ${seed.token}`],
+  [/[ /]json$/, (seed) => JSON.stringify({ [seed.for("key").token]: seed.token })],
   [/(cidr|source range|subnet)s?$/, cidr],
   [/[ /](ip|ip address|ip san)(e?s)?$/, address],
-  [/(timeout|interval|period|duration|ttl|delay|max age)$/, duration],
+  [/(timeout|interval|period|duration|ttl|delay|max age|retention)$/, duration],
   [/cpu$/, (seed) => `${seed.integer(2, 9)}000m`],
   [/(memory|size|storage|capacity|storage requirements?)$/, size],
   [/(schedule|cron)$/, (seed) => `${seed.integer(1, 59)} 3 * * *`],
@@ -117,7 +121,11 @@ export function choicesOf(schema: Schema, path: Path): unknown[] | undefined {
     schema.description ?? "",
   );
   const quoted = [...(list?.[1] ?? "").matchAll(/["'`]([\w./-]+)["'`]/g)].map(([, choice]) => choice);
-  return quoted.length > 1 ? [...new Set(quoted)] : undefined;
+  if (quoted.length > 1) return [...new Set(quoted)];
+  const bare = /(?:can be|one of|either|values are):? ((?:[\w-]+, )*[\w-]+,? or [\w-]+)(?:\.|$)/i.exec(
+    schema.description ?? "",
+  );
+  return bare?.[1]?.split(/,? or |, /);
 }
 
 /** `undefined` if nothing that we can think of fits the schema. */

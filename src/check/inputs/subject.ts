@@ -1,4 +1,6 @@
 /** Reads the CRDs and the sample, and picks the object to check. */
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { InputError, readManifests } from "../../schema/documents.js";
 import { stringifyJson } from "../../schema/json.js";
 import { groupOf, type KubeObject } from "../../schema/object.js";
@@ -39,13 +41,22 @@ function withoutConversion(crd: KubeObject): KubeObject {
   return { ...crd, spec };
 }
 
+/** A folder of CRDs often holds Kustomize's files too, and has the CRDs themselves in `bases`. */
+function manifestsAt(path: string): string[] {
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
+  const names = readdirSync(path).sort();
+  const files = names.filter((name) => /\.(ya?ml|json)$/.test(name) && !/^kustomiz/i.test(name));
+  if (files.length === 0) return names.includes("bases") ? manifestsAt(join(path, "bases")) : [path];
+  return files.map((name) => join(path, name));
+}
+
 export async function readSubject(
   crdPaths: readonly string[],
   samplePath: string,
   kind: string | undefined,
 ): Promise<Subject> {
   const sample = (await readManifests(samplePath, { keepStatus: true })).map(({ object }) => object);
-  const files = await Promise.all(crdPaths.map((path) => readManifests(path)));
+  const files = await Promise.all(crdPaths.flatMap(manifestsAt).map((path) => readManifests(path)));
   const given = [...files.flat().map(({ object }) => object), ...sample].filter(isCrd);
   const crds = [...new Map(given.map((crd) => [crd.metadata.name, withoutConversion(crd)])).values()];
   if (crds.length === 0) throw new InputError(crdPaths.join(", "), undefined, "holds no CustomResourceDefinition.");
@@ -59,11 +70,11 @@ export async function readSubject(
     );
   const parent = candidates.find((object) => !isNamed(object)) ?? candidates[0];
   if (!parent) {
-    const kinds = kind ?? crds.map((crd) => `${specOf(crd).names?.kind} (${specOf(crd).group})`).join(", ");
+    const kinds = crds.map((crd) => `${specOf(crd).names?.kind} (${specOf(crd).group})`).join(", ");
     throw new InputError(
       samplePath,
       undefined,
-      `holds no object to check. It needs one of a kind that the CRDs define: ${kinds}.`,
+      `holds no object to check. It needs one of ${kind ? `the kind ${kind}, among those` : "a kind"} that the CRDs define: ${kinds}.`,
     );
   }
   const schema = schemaOf(crds, parent);

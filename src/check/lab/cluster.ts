@@ -5,6 +5,7 @@ import { CONTROLLER_MANAGER_FLAGS } from "../../cluster/flags.js";
 import { type GuardedProcess, spawnGuarded } from "../../cluster/guard.js";
 import type { ControlPlane, KubeletOptions } from "../../cluster/types.js";
 import { waitFor } from "../../cluster/wait.js";
+import { messageOf } from "../../kube/errors.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
 import { CannotCheckError } from "../kinds.js";
 import { Deployments } from "./deployments.js";
@@ -27,12 +28,16 @@ export interface Cluster {
   stop(): Promise<void>;
 }
 
+function cannotStart(error: unknown): never {
+  throw new CannotCheckError(`Cannot start the control plane: ${messageOf(error)}`);
+}
+
 export async function startCluster(
   crds: readonly KubeObject[],
   kubelet: KubeletOptions,
   onProgress: (line: string) => void,
 ): Promise<Cluster> {
-  const { controllerManager } = await findBinaries({ env: process.env, onProgress });
+  const { controllerManager } = await findBinaries({ env: process.env, onProgress }).catch(cannotStart);
   if (!controllerManager) {
     throw new CannotCheckError(
       "The check needs kube-controller-manager, for garbage collection and pods. See docs/control-plane.md for where it is looked for.",
@@ -45,7 +50,7 @@ export async function startCluster(
     audit: { bodies: true },
     controllerManager: false,
     apiServerFlags: API_SERVER_FLAGS,
-  });
+  }).catch(cannotStart);
   const managers: GuardedProcess[] = [];
   const manage = (isWanted: (controller: string) => boolean): void => {
     const flags = CONTROLLER_MANAGER_FLAGS.map((flag) =>
@@ -71,7 +76,7 @@ export async function startCluster(
         what: "garbage collection to start",
         timeoutMs: START_LIMIT_MS,
         needs: { "kube-controller-manager": managers[0] as GuardedProcess },
-      });
+      }).catch(cannotStart);
     },
     useRealRollouts() {
       handOver ??= deployments.retire().then(() => manage((controller) => ROLLOUT_CONTROLLERS.includes(controller)));

@@ -145,23 +145,6 @@ export class Lab {
     this.watches = listings.some(({ verb }) => verb === "watch");
   }
 
-  /**
-   * By the Operator SDK's convention, an empty `WATCH_NAMESPACE` stands for every namespace. Tries that on an operator
-   * that watches one, unless the user has set the variable, and returns whether it helped.
-   */
-  async widen(): Promise<boolean> {
-    const { operator, config } = this.parts;
-    if (!this.onlyNamespace || "WATCH_NAMESPACE" in config.env || config.cases === 1) return false;
-    operator.setVariable("WATCH_NAMESPACE", "");
-    await this.start().catch((error) => {
-      if (!(error instanceof OperatorDied)) throw error;
-    });
-    if (!operator.crash && !this.onlyNamespace) return true;
-    operator.setVariable("WATCH_NAMESPACE", undefined);
-    await this.start();
-    return false;
-  }
-
   /** Whether a new case has less to show than the sample. */
   seemsUnfinished(now: Observation): boolean {
     const lasting = ({ children }: Observation): number => children.filter(({ role }) => role === "child").length;

@@ -1,5 +1,5 @@
 /** An object as a flat map of settings, in a form that two cases can be compared in. */
-import { isObject, type JsonObject, stringifyJson } from "../../schema/json.js";
+import { isObject, type JsonObject, parseJson, stringifyJson } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
 import { extendPath } from "../../schema/path.js";
 
@@ -8,7 +8,7 @@ export type Leaves = Map<string, string>;
 
 const ITEM_KEYS = ["name", "mountPath", "host", "path", "key", "topologyKey", "type"];
 /** Labels and annotations in which a controller keeps its own books. */
-const BOOKKEEPING = /hash|digest|checksum|last-?applied|revision|generation|resource-?version/i;
+const BOOKKEEPING = /hash(?!icorp|-by)|digest|checksum|last-?applied|revision|generation|resource-?version/i;
 const TIMESTAMP = /\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z| ?[+-]\d\d:?\d\d)?/g;
 const UID = /\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b/g;
 /** Keys, certificates and random bytes have no lines worth comparing. */
@@ -19,7 +19,7 @@ const ASSIGNED = /^spec\.(clusterIPs?|healthCheckNodePort|ports\[.*\]\.nodePort)
 export function parsedJson(text: string): unknown {
   if (!/^\s*[[{]/.test(text)) return undefined;
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     return undefined;
   }

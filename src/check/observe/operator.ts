@@ -1,5 +1,5 @@
 /** The operator's process. */
-import { mkdirSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describeExit, type GuardedProcess, spawnGuarded } from "../../cluster/guard.js";
 
@@ -11,20 +11,33 @@ const STOP_GRACE_MS = 2000;
  * Nothing of the user's environment but `PATH`, and an empty home, so that no tool finds their kubeconfig or cloud
  * credentials. Cloud SDKs would ask the machine's metadata service next, so that is turned off or sent to a closed port.
  */
-export function minimalEnvironment(dir: string, kubeconfig: string, added: Record<string, string>): NodeJS.ProcessEnv {
+export function minimalEnvironment(
+  dir: string,
+  kubeconfig: string,
+  added: Record<string, string>,
+  serving: { cert: string; key: string },
+): NodeJS.ProcessEnv {
   const home = join(dir, "operator-home");
   mkdirSync(home, { recursive: true });
+  // controller-runtime will not start a manager that has webhooks unless it finds a certificate here.
+  const temporary = join(dir, "operator-tmp");
+  const certificates = join(temporary, "k8s-webhook-server", "serving-certs");
+  mkdirSync(certificates, { recursive: true });
+  writeFileSync(join(certificates, "tls.crt"), serving.cert);
+  writeFileSync(join(certificates, "tls.key"), serving.key);
   const noMetadata = { AWS_EC2_METADATA_DISABLED: "true", GCE_METADATA_HOST: "127.0.0.1:1" };
-  return { PATH: process.env.PATH, HOME: home, ...noMetadata, ...added, KUBECONFIG: kubeconfig };
+  return { PATH: process.env.PATH, HOME: home, TMPDIR: temporary, ...noMetadata, ...added, KUBECONFIG: kubeconfig };
 }
 
 export class Operator {
   readonly #command: readonly string[];
-  #env: NodeJS.ProcessEnv;
+  readonly #env: NodeJS.ProcessEnv;
   readonly #logFile: string | undefined;
   #process: GuardedProcess | undefined;
   #stopping = false;
   onLine: (line: string) => void = () => {};
+  /** Variables for later starts, where the environment has none of the name. */
+  defaults: Record<string, string> = {};
 
   constructor(command: readonly string[], env: NodeJS.ProcessEnv, logFile?: string) {
     this.#command = command;
@@ -42,11 +55,6 @@ export class Operator {
     return this.#process !== undefined && isComputing(this.#process.pid);
   }
 
-  /** For later starts. `undefined` takes the variable away. */
-  setVariable(name: string, value: string | undefined): void {
-    this.#env = { ...this.#env, [name]: value };
-  }
-
   start(): void {
     const [program = "", ...args] = this.#command;
     let unfinished = "";
@@ -55,7 +63,11 @@ export class Operator {
       unfinished = (lines.pop() ?? "").slice(-10_000);
       for (const line of lines) this.onLine(line);
     };
-    this.#process = spawnGuarded(program, args, { env: this.#env, logFile: this.#logFile, onOutput });
+    this.#process = spawnGuarded(program, args, {
+      env: { ...this.defaults, ...this.#env },
+      logFile: this.#logFile,
+      onOutput,
+    });
     this.#stopping = false;
   }
 

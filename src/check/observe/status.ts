@@ -2,18 +2,28 @@
 import { isObject, type JsonObject } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
 import { formatPath, leavesOf, type Path } from "../../schema/path.js";
+import { wordsOf } from "../inputs/schema.js";
 import { parsedJson } from "./flatten.js";
 import type { Observation } from "./observation.js";
 
-const GOOD_NEWS =
-  /ready|available|success|synced|reconciled|finished|accepted|programmed|healthy|valid|effective|applied/i;
-const BAD_NEWS =
-  /^not[A-Z]|stalled|degraded|fail|error|invalid|unsupported|ignored|warning|blocked|rejected|conflict|unavailable|unhealthy/i;
+/** These match the words of a name, so that `Installed` is not stalled and `FailoverReady` has not failed. */
+const inWords = (form: RegExp) => ({ test: (name: string): boolean => form.test(wordsOf(name).join(" ")) });
+const GOOD_NEWS = inWords(
+  /\b(ready|available|success\w*|synced|reconciled|finished|accepted|programmed|healthy|valid\w*|effective|applied)\b/,
+);
+const BAD_NEWS = inWords(
+  /^not\b|\b(stalled|degraded|fail(ed|ing|ures?)?|error(s|ed)?|invalid|unsupported|ignored|warnings?|blocked|rejected|conflict\w*|unavailable|unhealthy|unready)\b/,
+);
+const BAD_PHASE = inWords(/\b(error\w*|fail(ed|ing|ure)?|invalid|rejected|blocked|degraded|unsupported|stalled)\b/);
+const WAITING_PHASE = inWords(
+  /\b(pending|waiting|initiali[sz]ing|creating|provisioning|bootstrapping|not ready|unready)\b/,
+);
 const OVERALL = /^(ready|available)$|synced|reconcile|finished/i;
 /** Work in progress is no reason for an edit not to land. */
-const PROGRESS = /^(creating|updating|reconciling|progressing|initiali[sz]ing|starting|rolling|not ?all ?pods)/i;
-const GOOD_PHASE = /^(ready|running|active|available|healthy|ok|synced|succe\w+|finished|completed?)$/i;
-const BAD_PHASE = /error|fail|invalid|reject|block|degrad|unsupported|stall/i;
+const PROGRESS =
+  /^(creating|updating|reconciling|progressing|initiali[sz]ing|starting|rolling|not ?all ?pods)|minimum ?(replicas)? ?(un)?availab|\d+ ?(of|\/) ?\d+ (pods|replicas)/i;
+const GOOD_PHASE =
+  /^(ready|running|active|available|healthy|ok|synced|succe\w+|finished|completed?|installed|deployed)$/i;
 const PROBLEM_KEY = /error|reason|message|warning|problem|ignored|unsupported|inactive|refus|reject/i;
 
 interface Condition {
@@ -82,12 +92,22 @@ function generationOf(object: KubeObject | undefined): number {
   return (object?.metadata.generation ?? 0) - (hasOwnStatus ? 0 : 1);
 }
 
+/** A standing complaint is the same one with another time, address or count in it. */
+function formOf(text: string): string {
+  return text.replace(/[\w.:-]*\d[\w.:-]*/g, "#");
+}
+
 /** What status now gives as a reason that it did not give `before`: a complaint, or anything that names the field. */
 export function reasonIn(now: Observation, before: Observation, path: Path = []): string | undefined {
-  const earlier = statements(before);
-  const names = path.length > 1 ? [formatPath(path)] : [];
+  const earlier = new Set([...statements(before).keys()].map(formOf));
+  const namesField = (text: string): boolean =>
+    path.length > 1 &&
+    text
+      .split(formatPath(path))
+      .slice(1)
+      .some((rest) => !/^\w/.test(rest));
   for (const [text, isComplaint] of statements(now)) {
-    if (names.some((name) => text.includes(name)) || (isComplaint && !earlier.has(text))) return text;
+    if (namesField(text) || (isComplaint && !earlier.has(formOf(text)))) return text;
   }
   return undefined;
 }
@@ -100,7 +120,7 @@ export function unreadiness({ parent }: Observation): string | undefined {
   );
   if (condition) return `status says ${condition.type}=${condition.status} ${condition.message}`.trim();
   const phase = phaseOf(verdicts) ?? "";
-  if (BAD_PHASE.test(phase) || /pending|waiting/i.test(phase)) return `status says ${phase}`;
+  if (BAD_PHASE.test(phase) || WAITING_PHASE.test(phase)) return `status says ${phase}`;
   return verdicts.some(({ ready }) => ready === false) ? "status says ready: false" : undefined;
 }
 

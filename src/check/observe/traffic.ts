@@ -14,6 +14,8 @@ const MOST_HOLD_UP_MS = 60_000;
 const MOST_COMPUTING_MS = 60_000;
 const IDLE_ASKING_MS = 250;
 const NOT_STATE = /^(events|leases|\w+reviews)$/;
+/** What an operator makes once for all parents, unless it names one. */
+const FIXTURES = /^(clusterroles|priorityclasses|customresourcedefinitions|\w+webhookconfigurations)\./;
 const CASE_NAME = /case-\d{5}/;
 /** Their progress wakes operators, so a case has not settled while they change. */
 const WORKLOADS = [
@@ -52,6 +54,7 @@ export class Traffic {
   onReplicaSets: () => Promise<void> = async () => {};
   readonly #plane: ControlPlane;
   readonly #user: string;
+  readonly #parentName: string;
   readonly #traces = new Map<string, Trace>();
   readonly #waiters = new Set<Waiter>();
   readonly #ended = new AbortController();
@@ -71,7 +74,8 @@ export class Traffic {
   /** How long a case has had to wait for its turn of late. */
   #queueMs = 0;
 
-  constructor(plane: ControlPlane, user: string) {
+  constructor(plane: ControlPlane, user: string, parentName: string) {
+    this.#parentName = parentName;
     this.#plane = plane;
     this.#user = user;
     this.#timer = setInterval(() => this.#tick(), TICK_MS);
@@ -201,7 +205,9 @@ export class Traffic {
     if (named) return named;
     if (entry.verb === "watch" || this.own.objects.has(key)) return this.own;
     if (!isWrite(entry)) return this.sole ?? this.own;
-    const mentioned = CASE_NAME.exec(JSON.stringify(entry.responseObject ?? ""))?.[0];
+    const text = JSON.stringify(entry.responseObject ?? "");
+    const mentioned = CASE_NAME.exec(text)?.[0];
+    if (FIXTURES.test(key) && !mentioned && !text.includes(this.#parentName)) return this.own;
     const trace = this.sole ?? this.#traces.get(mentioned ?? "");
     if (trace && entry.code === 201) this.sharedChild ??= key;
     return trace ?? this.own;

@@ -54,6 +54,16 @@ export class Ledger {
     row.set(experiment, note === undefined ? { verdict } : { verdict, note: shortened(note) });
   }
 
+  get hasFaults(): boolean {
+    return this.#faults.length > 0;
+  }
+
+  /** Takes over another ledger's verdicts. */
+  absorb(other: Ledger): void {
+    for (const [field, row] of other.#cells)
+      for (const [experiment, { verdict, note }] of row) this.mark({ field, experiment } as Place, verdict, note);
+  }
+
   skip(field: string, reason: string): void {
     this.#skipped.set(field, reason);
   }

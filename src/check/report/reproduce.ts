@@ -51,9 +51,9 @@ export class Commands {
     return this.on("get", child, "-o", "yaml");
   }
 
-  make(object: KubeObject): string {
+  make(object: KubeObject, standIn = "first"): string {
     // Certificates would fill the screen, and a sample's own Secret may be real.
-    const body = object.kind === "Secret" ? withStandInData(object) : object;
+    const body = object.kind === "Secret" ? withStandInData(object, standIn) : object;
     return `printf %s ${quote(this.#local(stringifyJson(body)))} | ${this.kubectl("apply", "-f", "-")}`;
   }
 
@@ -78,8 +78,8 @@ export class Commands {
     const late = (from.absent ?? []).filter((name) => !objects.some((object) => nameOf(object) === name));
     const patch = mergePatch(from.parent, to.parent);
     return [
-      ...objects.map((object) => this.make(object)),
-      ...(late.length > 0 ? [this.kubectl("create", "-f", this.#setting.samplePath)] : []),
+      ...objects.map((object) => this.make(object, "second")),
+      ...(late.length > 0 ? [this.kubectl("apply", "-f", this.#setting.samplePath)] : []),
       ...(patch ? [this.onParent("patch", "--type", "merge", "-p", stringifyJson(patch))] : []),
     ];
   }
@@ -89,7 +89,7 @@ export class Commands {
   }
 }
 
-function withStandInData({ data, stringData, ...secret }: KubeObject): KubeObject {
+function withStandInData({ data, stringData, ...secret }: KubeObject, standIn: string): KubeObject {
   const keys = Object.keys({ ...(data as object), ...(stringData as object) });
-  return { ...secret, stringData: Object.fromEntries(keys.map((key) => [key, "other"])) } as KubeObject;
+  return { ...secret, stringData: Object.fromEntries(keys.map((key) => [key, standIn])) } as KubeObject;
 }

@@ -58,6 +58,19 @@ export function textReport(report: Report, colour: boolean): string {
   };
   const reasons = (entries: Parameters<typeof byReason>[0]): string[] =>
     byReason(entries).map(([reason, fields]) => (fields.length > 0 ? `${names(fields)}: ${reason}` : reason));
+  const explained = coverage.tried.flatMap(({ field, experiments: { set, change, effect } }) => {
+    const cell = [effect, set, change].find((one) => one?.verdict === "explained");
+    return cell ? [{ field, reason: cell.note ?? "" }] : [];
+  });
+  section("Passed because status gives a reason", reasons(explained));
+  const refused = coverage.tried.flatMap(({ field, leaves, experiments: { set, change, effect } }) => {
+    const cell = set ?? change;
+    return leaves > 0 && !effect && cell?.verdict === "refused" ? [{ field, reason: cell.note ?? "" }] : [];
+  });
+  section(
+    "Passed because the API server refuses the values tried (`values` in the config gives others)",
+    reasons(refused),
+  );
   section("Inconclusive", reasons(coverage.inconclusive));
   const skippedExperiments = coverage.experiments.filter(({ verdict }) => verdict === "skipped");
   section("Skipped", [...reasons(coverage.skipped), ...skippedExperiments.map(({ name, note }) => `${name}: ${note}`)]);
