@@ -38,13 +38,22 @@ export class Budget {
     return Math.max(freeAt, this.#pausedUntil) - Date.now();
   }
 
+  /** Only requests inside the window can hold up another, so a generous limit costs no memory. */
+  #noteSent(): void {
+    if (!this.limit) return;
+    const now = Date.now();
+    this.#sentAt.push(now);
+    while (this.#sentAt.length > this.limit.requests || (this.#sentAt[0] ?? now) < now - this.limit.perMs)
+      this.#sentAt.shift();
+  }
+
   async #drain(): Promise<void> {
     if (this.#draining) return;
     this.#draining = true;
     const { read, write } = this.#waiting;
     while (read.length + write.length > 0) {
       while (this.#waitMs() > 0 && !this.signal.aborted) await sleep(this.#waitMs(), this.signal);
-      if (this.limit && this.#sentAt.push(Date.now()) > this.limit.requests) this.#sentAt.shift();
+      this.#noteSent();
       (read.shift() ?? write.shift())?.();
     }
     this.#draining = false;

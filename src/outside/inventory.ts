@@ -27,7 +27,8 @@ export class Inventory {
   /** Writes that may or may not have taken effect, by id, until a later listing tells. */
   readonly #unanswered = new Map<string, { at: number; action: "update" | "delete" }>();
   readonly #listeners: InventoryListener[] = [];
-  #groups: Map<string, Instance[]> | undefined;
+  /** By key and by owner, and then by id. */
+  readonly #groups = new Map<string, Map<string, Instance>>();
   #timer: NodeJS.Timeout | undefined;
   #dueAt = Infinity;
   #startedAt = 0;
@@ -81,12 +82,12 @@ export class Inventory {
   }
 
   withKey(key: string): readonly Instance[] {
-    return this.#grouped().get(`key ${key}`) ?? [];
+    return [...(this.#groups.get(`key ${key}`)?.values() ?? [])];
   }
 
   /** Of any cluster. */
   markedFor(controller: string, owner: string): readonly Instance[] {
-    return this.#grouped().get(`owner ${controller} ${owner}`) ?? [];
+    return [...(this.#groups.get(`owner ${controller} ${owner}`)?.values() ?? [])];
   }
 
   /** Until then the service may deny that a resource exists, and so answer a deletion that it did not carry out. */
@@ -111,17 +112,22 @@ export class Inventory {
     this.#set(found.id, action === "delete" ? undefined : found);
   }
 
-  #grouped(): Map<string, Instance[]> {
-    if (this.#groups) return this.#groups;
-    const groups = new Map<string, Instance[]>();
-    const add = (name: string, instance: Instance) => groups.set(name, [...(groups.get(name) ?? []), instance]);
-    for (const instance of this.#instances.values()) {
-      const key = this.keyOf(instance.found);
-      if (key !== undefined) add(`key ${key}`, instance);
-      if (instance.mark) add(`owner ${instance.mark.controller} ${instance.mark.owner}`, instance);
+  #groupsOf(instance: Instance | undefined): string[] {
+    if (!instance) return [];
+    const { found, mark } = instance;
+    const key = this.keyOf(found);
+    return [...(key === undefined ? [] : [`key ${key}`]), ...(mark ? [`owner ${mark.controller} ${mark.owner}`] : [])];
+  }
+
+  #regroup(id: string, before: Instance | undefined, after: Instance | undefined): void {
+    const joined = this.#groupsOf(after);
+    for (const name of new Set([...this.#groupsOf(before), ...joined])) {
+      const group = this.#groups.get(name) ?? new Map<string, Instance>();
+      if (after && joined.includes(name)) group.set(id, after);
+      else group.delete(id);
+      if (group.size > 0) this.#groups.set(name, group);
+      else this.#groups.delete(name);
     }
-    this.#groups = groups;
-    return groups;
   }
 
   #set(id: string, found: Found | undefined): void {
@@ -130,7 +136,7 @@ export class Inventory {
     const after = found && { found, mark: parseMark(found.mark) };
     if (after) this.#instances.set(id, after);
     else this.#instances.delete(id);
-    this.#groups = undefined;
+    this.#regroup(id, before, after);
     for (const instance of [before, after])
       if (instance) for (const listener of this.#listeners) listener.changed(instance);
   }
