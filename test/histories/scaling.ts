@@ -1,9 +1,18 @@
-/** `npm run scaling`: the CPU time that one object costs the built operator, at one, ten and a hundred times a size. */
+/** `npm run scaling`: the CPU time that one object costs the built operator, at one, ten and a hundred times a size. An argument picks rows by a word. */
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startControlPlane } from "../../dist/cluster/control-plane.js";
-import { ConfigMap, Deployment, defineController, defineKind, z } from "../../dist/index.js";
+import {
+  ConfigMap,
+  Deployment,
+  defineController,
+  defineKind,
+  defineOutside,
+  defineService,
+  type Found,
+  z,
+} from "../../dist/index.js";
 import { sleep } from "../../dist/kube/backoff.js";
 import { KubeClient } from "../../dist/kube/client.js";
 import { Operator } from "../../dist/runtime/operator.js";
@@ -22,6 +31,7 @@ const Load = defineKind({
   spec: z.object({
     value: z.string(),
     children: z.int().default(0),
+    outside: z.int().default(0),
     reads: z.int().default(0),
     fields: z.record(z.string(), z.string()).optional(),
     items: z.array(z.object({ name: z.string(), value: z.string() })).optional(),
@@ -29,16 +39,29 @@ const Load = defineKind({
 });
 const range = (length: number) => Array.from({ length }, (_, index) => `n${index}`);
 
+/** A service that costs nothing, so that only the runtime's share is measured. */
+const stored = new Map<string, Found<{ value: string }, undefined>>();
+const store = (found: Found<{ value: string }, undefined>) => stored.set(found.id, found).get(found.id)!;
+const Entry = defineOutside<{ value: string }, undefined, undefined>({
+  kind: "Entry",
+  service: defineService({ name: "memory", connect: () => undefined }),
+  find: async () => [...stored.values()],
+  create: async (_client, { stableName: id, mark, properties }) => store({ id, mark, properties, state: undefined }),
+  update: async (_client, found, properties) => store({ ...found, properties }),
+  delete: async (_client, { id }) => void stored.delete(id),
+});
+
 const controller = defineController({
   name: "load",
   for: Load,
   reads: [ConfigMap],
-  manages: [ConfigMap, Deployment],
-  async render({ metadata: { name }, spec: { value, children, reads, fields, items } }, ctx) {
+  manages: [ConfigMap, Deployment, Entry],
+  async render({ metadata: { name }, spec: { value, children, outside, reads, fields, items } }, ctx) {
     let found = 0;
     for (const input of range(reads)) if (await ctx.get(ConfigMap, input)) found++;
     for (const id of range(children)) ctx.manage(ConfigMap, { metadata: { name: `${name}-${id}` }, data: { value } });
     ctx.manage(ConfigMap, { metadata: { name }, data: { ...fields, value, found: String(found) } });
+    for (const id of range(outside)) ctx.manage(Entry, { value }, { id });
     if (!items) return;
     const labels = { name };
     const template = { metadata: { labels }, spec: { containers: [{ name: "main", image: value, env: items }] } };
@@ -49,6 +72,7 @@ const controller = defineController({
 /** Each edit changes every child, field or item. */
 const DIMENSIONS: Record<string, { usual: number; spec(size: number, value: string): object }> = {
   children: { usual: 9, spec: (children) => ({ children }) },
+  "outside resources": { usual: 9, spec: (outside) => ({ outside }) },
   reads: { usual: 10, spec: (reads) => ({ reads }) },
   fields: {
     usual: 50,
@@ -68,6 +92,7 @@ let isInLine = true;
 
 /** `measure` gives a time for each of `labels`. The first run at each size only warms up. */
 async function row(labels: string[], usual: number, measure: (size: number) => Promise<number[]>): Promise<void> {
+  if (!labels[0]!.includes(process.argv[2] ?? "")) return;
   const sizes = [usual, usual * 10, usual * 100];
   const medians: number[][] = labels.map(() => []);
   for (const size of sizes) {
@@ -144,13 +169,20 @@ const configMap = (name: string, keys: number) => {
   const data = Object.fromEntries(range(keys).map((key) => [key, "a value of some thirty letters"]));
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data };
 };
-await row(["YAML file, documents of 1 KB", "YAML file, 25 keys of one map"], 20, async (size) => {
-  const times: number[] = [];
-  for (const objects of [range(size).map((name) => configMap(name, 25)), [configMap("one", size * 25)]]) {
-    await writeFile(join(folder, "input.yaml"), toYaml(objects));
-    times.push(await cpuMs(() => readManifests(folder)));
-  }
-  return times;
-});
+const many = (size: number) => range(size).map((name) => configMap(name, 25));
+const list = (size: number) => ({ apiVersion: "v1", kind: "List", items: many(size) });
+/** Each is about `size` KB. */
+const FILES: Record<string, (size: number) => string> = {
+  "YAML file of many documents, KB": (size) => toYaml(many(size)),
+  "YAML file of one map, KB": (size) => toYaml([configMap("one", size * 25)]),
+  "YAML file of one List, KB": (size) => toYaml([list(size)]),
+  "JSON file of one List, KB": (size) => JSON.stringify(list(size)),
+};
+for (const [what, textOf] of Object.entries(FILES)) {
+  await row([what], 50, async (size) => {
+    await writeFile(join(folder, "input.yaml"), textOf(size));
+    return [await cpuMs(() => readManifests(folder))];
+  });
+}
 await rm(folder, { recursive: true });
 process.exit(isInLine ? 0 : 1);
