@@ -107,7 +107,8 @@ export async function check(options: CheckOptions): Promise<number> {
     [json, junit, html, operatorLog, updateBaseline ? baseline : undefined].filter(isPath),
     [...options.crd, sample, options.config, updateBaseline ? undefined : baseline].filter(isPath),
   );
-  if (operatorLog) writeFileSync(operatorLog, "");
+  // If this run ends early, CI must not publish the last one's reports.
+  for (const path of [json, junit, html, operatorLog].filter(isPath)) writeFileSync(path, "");
 
   const progress = progressOnStderr();
   const { command, budget: budgetMs, seed = "1" } = options;

@@ -103,7 +103,8 @@ export function check(
       args,
       { cwd: ROOT, env: { ...process.env, NO_COLOR: "1", ...env } },
       (error, stdout, stderr) => {
-        const report: Report = existsSync(json) ? JSON.parse(readFileSync(json, "utf8")) : undefined;
+        const written = existsSync(json) && readFileSync(json, "utf8");
+        const report: Report = written ? JSON.parse(written) : undefined;
         const found = report?.findings.map(({ kind, field }) => `${kind} ${field}`).sort();
         resolve({ status: Number(error?.code ?? 0), stdout, stderr, report, found });
       },

@@ -102,7 +102,7 @@ const alter: Tamper = async (run, one, before, child, object) => {
 };
 
 /** Works through `left` until something is not repaired, and returns that. */
-function firstUnrepaired(run: Run, { state }: Specimen, left: [string, Tamper][], wait: "slow" | "patient") {
+function firstUnrepaired(run: Run, { state }: Specimen, left: [string, Tamper][], wait: "slow" | "polling") {
   return inCase(run.lab, async (one) => {
     await one.apply(state);
     for (let before = await one.observe("slow"), next = left[0]; next; left.shift(), next = left[0]) {
@@ -125,12 +125,12 @@ function firstUnrepaired(run: Run, { state }: Specimen, left: [string, Tamper][]
 function confirm(run: Run, specimen: Specimen, child: string, tamper: Tamper): Task {
   const { ledger, commands } = run;
   return taskAt(run, PLACE, async () => {
-    const found = await firstUnrepaired(run, specimen, [[child, tamper]], "patient");
+    const found = await firstUnrepaired(run, specimen, [[child, tamper]], "polling");
     if (!found) return;
     ledger.report(PLACE, {
       kind: "drift-unrepaired",
       child,
-      message: `After ${child} is ${found.what} by someone else, it stays so for ${Math.round(run.lab.patienceMs / 1000)} s.`,
+      message: `After ${child} is ${found.what} by someone else, it stays so for ${Math.round(run.lab.pollingMs / 1000)} s.`,
       differences: [found.damage],
       cause: `drift-unrepaired in ${child.split(" ")[0]}s`,
       reproduce: [...commands.create(specimen.state), found.command, commands.show(child)],

@@ -8,7 +8,7 @@ import { tokensIn } from "../inputs/seeds.js";
 import { created } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy, halves } from "../lists.js";
-import { textOf } from "../observe/observation.js";
+import { type Observation, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import { batchesOf, stateOf } from "./fresh.js";
 import { sampleBlockage } from "./learn.js";
@@ -82,7 +82,11 @@ export class Ignored {
       },
       run: async () => {
         const { start, field } = batch[0] as Step;
-        const fresh = await created(lab, stateOf(batch), "patient");
+        // A batch that is sure to be split needs no more patience.
+        const showsSomething = (now: Observation): boolean =>
+          batch.length > 1 &&
+          (now.refused.length > 0 || lab.noise.between(start, now).some(({ seen }) => seen !== undefined));
+        const fresh = await created(lab, stateOf(batch), "patient", showsSomething);
         const blocked = blockage(run, fresh);
         if (!blocked && lab.noise.between(start, fresh).length === 0) this.#confirmed.push(...batch);
         else if (batch.length > 1) pool.add(...halves(batch).map((half) => this.#confirm(half)));

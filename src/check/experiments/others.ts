@@ -4,7 +4,7 @@ import { equal, type JsonObject, parseJson, stringifyJson } from "../../schema/j
 import { type KubeObject, refOf } from "../../schema/object.js";
 import { formatPath, getAt, leavesOf, type Path, withValueAt } from "../../schema/path.js";
 import { CASE_NAMESPACE } from "../inputs/seeds.js";
-import { inCase } from "../lab/case.js";
+import { created, inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy } from "../lists.js";
 import { type Difference, PRESENT } from "../observe/compare.js";
@@ -166,7 +166,12 @@ export function unownedTasks(run: Run): Task[] {
           }
         });
       return taskAt(run, UNOWNED, async () => {
-        if (!(await isDeleted()) || !(await isDeleted())) return ledger.mark(UNOWNED, "pass");
+        // The edit may only have been seen between the child's deletion and its replacement.
+        const isUnwanted = async (): Promise<boolean> => {
+          const fresh = await created(lab, off, "patient", (now) => childNamed(run, now, child) !== undefined);
+          return !childNamed(run, fresh, child);
+        };
+        if (!(await isDeleted()) || !(await isUnwanted()) || !(await isDeleted())) return ledger.mark(UNOWNED, "pass");
         ledger.report(UNOWNED, {
           kind: "deletes-unowned",
           field: field.name,

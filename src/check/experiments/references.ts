@@ -81,7 +81,7 @@ export function referenceTasks(run: Run, references: readonly Reference[], effec
       else {
         const child = mainChild(differences);
         const reproduce = [...commands.create(from), ...commands.edit(from, to), commands.show(child)];
-        const message = `After ${name} is ${what}, ${child} is still not what it would have been from the start, ${Math.round(lab.patienceMs / 1000)} s later.`;
+        const message = `After ${name} is ${what}, ${child} is still not what it would have been from the start, ${Math.round(lab.pollingMs / 1000)} s later.`;
         return ledger.report(place, { kind: "missed-reference", child, message, differences, reproduce });
       }
       const pair: [KubeObject, KubeObject] | undefined =

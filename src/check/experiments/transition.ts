@@ -1,7 +1,7 @@
 /** The central test, made from a clean state and with patience: does editing to a state give what creating it gives? */
 
 import { isApiError } from "../../kube/errors.js";
-import { isObject, type JsonObject, mergePatch, parseJson, stringifyJson } from "../../schema/json.js";
+import { equal, isObject, type JsonObject, mergePatch, parseJson, stringifyJson } from "../../schema/json.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
 import { getAt, parsePath, withValueAt } from "../../schema/path.js";
 import type { Field } from "../inputs/fields.js";
@@ -104,7 +104,10 @@ export async function tryTransition(
     const first = await one.observe("slow");
     const before = lacks(first) ? await one.observe("patient", (now) => !lacks(now)) : first;
     await one.apply(to, field);
-    const after = await one.observe("patient", (now) => between(expected, now).length === 0 && !blockage(run, now));
+    const after = await one.observe(
+      equal(from.parent, to.parent) ? "polling" : "patient",
+      (now) => between(expected, now).length === 0 && !blockage(run, now),
+    );
     const refusal = after.refused.find((message) => !expected.refused.includes(message));
     return {
       before,

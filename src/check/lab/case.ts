@@ -16,8 +16,11 @@ export class Refused extends Error {}
 /** The state is known to kill the operator, and was not sent. */
 export class Deadly extends Error {}
 
-/** `quick` is the operator's calm; `slow` also covers its waits between steps; `patient` is for confirming. */
-export type Wait = "quick" | "slow" | "patient";
+/**
+ * `quick` is the operator's calm; `slow` also covers its waits between steps; `patient` is for confirming, and `polling`
+ * for confirming that a change goes unseen which the parent does not announce.
+ */
+export type Wait = "quick" | "slow" | "patient" | "polling";
 
 const SETTLE_LIMIT_MS = 180_000;
 const LEAST_UNSERVED_MS = 600;
@@ -109,14 +112,20 @@ export class Case {
   /** Waits for the operator, and looks. With `until`, a longer wait ends as soon as that holds. */
   async observe(wait: Wait | number, until?: (observation: Observation) => boolean): Promise<Observation> {
     const lab = this.#lab;
-    const fullMs = typeof wait === "number" ? wait : { quick: 0, slow: lab.slowMs, patient: lab.patienceMs }[wait];
+    const fullMs =
+      typeof wait === "number"
+        ? wait
+        : { quick: 0, slow: lab.slowMs, patient: lab.patienceMs, polling: lab.pollingMs }[wait];
     await this.#hurry();
     let probed = false;
     for (let quietMs = until ? 0 : fullMs; ; quietMs = Math.min(fullMs, Math.max(2 * quietMs, 500))) {
       const observation = await this.#look(await this.#settle(quietMs));
       if (!observation.settled || until?.(observation)) return observation;
       if (quietMs < fullMs) continue;
-      const isProven = wait !== "patient" || lab.width === 1 || lab.parts.traffic.answeredUpTo > this.trace.lastNews;
+      const isProven =
+        (wait !== "patient" && wait !== "polling") ||
+        lab.width === 1 ||
+        lab.parts.traffic.answeredUpTo > this.trace.lastNews;
       if (isProven || probed) return observation;
       // Silence is also what an operator gives whose only worker is stuck on another parent.
       lab.probe ??= probe(lab).finally(() => {

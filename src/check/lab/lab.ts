@@ -37,6 +37,7 @@ const START_LIMIT_MS = 120_000;
 /** An operator that is talking but has not asked for our kind by then may do so only on demand. */
 const LAZY_START_MS = 15_000;
 const WIDTH = { least: 16, most: 40 };
+const COMMON_PERIOD_MS = 31_000;
 const REST_MS = { least: 1000, most: 15_000 };
 const PATIENCE_MS = { sideBySide: 12_000, inTurn: 4000, most: 45_000 };
 
@@ -106,6 +107,12 @@ export class Lab {
     const usual = this.whyInTurn ? PATIENCE_MS.inTurn : PATIENCE_MS.sideBySide;
     const learnt = Math.min(Math.max(1.25 * this.periodMs, 2 * this.slowMs), PATIENCE_MS.most);
     return Math.max(this.parts.config.patience ?? usual, learnt);
+  }
+
+  /** Patience that also covers the most common requeue period, which a short run has no time to see. */
+  get pollingMs(): number {
+    const isKnown = this.parts.config.patience !== undefined || this.periodMs > 0;
+    return isKnown ? this.patienceMs : Math.max(this.patienceMs, COMMON_PERIOD_MS + this.slowMs);
   }
 
   /** A silence in which a loop would show, also one that goes by the operator's period. */

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { AuditEntry } from "../../cluster/types.js";
 import { Noise } from "./compare.js";
 import type { Observation } from "./observation.js";
-import { lagging, reasonIn } from "./status.js";
+import { lagging, reasonIn, unreadiness } from "./status.js";
 import { Trace } from "./trace.js";
 
 function seen(namespace: string, children: object[], status?: object): Observation {
@@ -73,6 +73,33 @@ describe("status", () => {
     expect(reasonIn(saying({}), saying({}))).toBeUndefined();
     expect(reasonIn(saying({ message: "" }), healthy)).toBeUndefined();
     expect(reasonIn(saying({ observedGeneration: 1 }), healthy)).toBeUndefined();
+  });
+
+  test("a standing complaint with another time or address in it is no reason, nor is a rollout", () => {
+    const probing = (at: string, address: string) =>
+      saying({ message: `probe failed at ${at}: dial tcp ${address}:5432` });
+    expect(reasonIn(probing("10:00:07", "127.1.0.9"), probing("09:59:58", "127.1.0.23"))).toBeUndefined();
+    expect(reasonIn(saying({ message: "Waiting for 1 of 3 pods" }), healthy)).toBeUndefined();
+    expect(reasonIn(saying({ message: "cannot shrink" }), probing("09:59:58", "127.1.0.23"))).toBeDefined();
+  });
+
+  test("a message names a field only by its whole name", () => {
+    const noted = saying({ status: "True", message: "spec.portName has no effect" });
+    expect(reasonIn(noted, healthy, ["spec", "port"])).toBeUndefined();
+    expect(reasonIn(noted, healthy, ["spec", "portName"])).toBeDefined();
+  });
+
+  test.each(["Installed", "FailoverReady", "NotificationsReady"])("%s=True is no complaint", (type) => {
+    expect(reasonIn(saying({ type, status: "True" }), healthy)).toBeUndefined();
+  });
+
+  test.each([
+    ["Installed", false],
+    ["Initializing", true],
+    ["NotReady", true],
+    ["InstallFailed", true],
+  ])("the phase %s is unready: %s", (phase, isUnready) => {
+    expect(unreadiness(seen("case-00001", [], { phase })) !== undefined).toBe(isUnready);
   });
 
   test("a condition that is a generation behind is lagging", () => {
