@@ -73,12 +73,12 @@ export class WatchedKind {
     return this.covering(ref.namespace)?.get(nameKey(ref));
   }
 
-  absorb(object: KubeObject): void {
+  absorb(object: KubeObject, replaced?: KubeObject): void {
     const { labelSelector, selects } = this.options;
     const informer = this.covering(object.metadata.namespace);
     if (!informer) return;
     if (!labelSelector || (selects?.(object) ?? informer.version(nameKey(object.metadata)) !== undefined)) {
-      informer.absorb(object);
+      informer.absorb(object, replaced);
     }
   }
 }
@@ -106,8 +106,8 @@ export class Cache {
   }
 
   /** Shows an object that the server has just returned to us. */
-  absorb(object: KubeObject): void {
-    for (const watched of this.#watchesOf(object).values()) watched.absorb(object);
+  absorb(object: KubeObject, replaced?: KubeObject): void {
+    for (const watched of this.#watchesOf(object).values()) watched.absorb(object, replaced);
   }
 
   /** Shows that we have just deleted an object. */

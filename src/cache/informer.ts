@@ -123,11 +123,14 @@ export class Informer {
     return table;
   }
 
-  /** Shows the reply to our own request at once. Anything that the watch has shown already, or will, still wins. */
-  absorb(object: KubeObject): void {
+  /**
+   * Shows the reply to our own request at once. Anything that the watch has shown already, or will, still wins.
+   * `replaced` is the object as it was before the write, which saves parsing it again.
+   */
+  absorb(object: KubeObject, replaced?: KubeObject): void {
     if (versionOf(object) <= this.#position) return;
     this.#listing?.absorbed.add(nameKey(object.metadata));
-    this.#putIfNewer(object);
+    this.#putIfNewer(object, replaced);
   }
 
   /** Shows our own deletion at once. */
@@ -177,15 +180,16 @@ export class Informer {
     if (changed) this.listener.availabilityChanged?.();
   }
 
-  #putIfNewer(object: KubeObject): void {
+  #putIfNewer(object: KubeObject, replaced?: KubeObject): void {
     const isNewer = versionOf(object) > (this.version(nameKey(object.metadata)) ?? 0);
-    if (isNewer && !this.#buried.has(object.metadata.uid)) this.#put(object);
+    if (isNewer && !this.#buried.has(object.metadata.uid)) this.#put(object, replaced);
   }
 
-  #put(whole: KubeObject): void {
+  #put(whole: KubeObject, replaced?: KubeObject): void {
     const object = this.options.trim(whole);
     const key = nameKey(object.metadata);
-    const previous = this.get(key);
+    const isAtHand = replaced !== undefined && versionOf(replaced) === this.version(key);
+    const previous = isAtHand ? this.options.trim(replaced) : this.get(key);
     this.#entries.set(key, { version: versionOf(object), json: stringifyJson(object) });
     for (const table of this.#indexes.values()) table.update(key, previous, object);
     this.listener.changed({ object, previous, deleted: false, initial: !this.synced });

@@ -1,13 +1,20 @@
 /** Gives objects the form that their kind's zod schema promises. */
 import { clone, isObject, type JsonObject, own, put } from "../schema/json.js";
 import type { Kind } from "../schema/kind.js";
-import type { KubeObject } from "../schema/object.js";
+import { type KubeObject, LAST_APPLIED } from "../schema/object.js";
 import { formatPath } from "../schema/path.js";
 import { RenderError } from "./rendering.js";
 
+/** A render that hands annotations on must not give a child kubectl's record of the parent. */
+function copyOf(object: KubeObject): KubeObject {
+  const copy = clone(object);
+  if (copy.metadata.annotations?.[LAST_APPLIED] !== undefined) delete copy.metadata.annotations[LAST_APPLIED];
+  return copy;
+}
+
 /** A copy of a parent, checked and with defaults filled in. An installed CRD may be laxer than the schema. */
 export function parseParent(kind: Kind, object: KubeObject): KubeObject {
-  const parsed = clone(object);
+  const parsed = copyOf(object);
   const problems: string[] = [];
   for (const [field, schema] of Object.entries(kind.schema?.fields ?? {})) {
     let result = schema.safeParse(parsed[field]);
@@ -32,7 +39,7 @@ function overlay(raw: unknown, parsed: unknown): unknown {
 
 /** A copy of an object that was read, with defaults filled in. Nothing is refused or dropped: it is not ours to judge. */
 export function parseReference(kind: Kind, object: KubeObject): KubeObject {
-  const result = clone(object);
+  const result = copyOf(object);
   for (const [field, schema] of Object.entries(kind.schema?.fields ?? {})) {
     let parsed = schema.safeParse(result[field]);
     if (!parsed.success && result[field] === undefined) parsed = schema.safeParse({});

@@ -9,7 +9,7 @@ import { nextSuccessor } from "../plan/succession.js";
 import type { DeclaredChild } from "../render/rendering.js";
 import { describe, type KubeObject, type ObjectRef, objectKey, refOf } from "../schema/object.js";
 import type { Shape } from "../schema/shape.js";
-import { inPlace } from "./in-place.js";
+import { isInPlace, noteInPlace } from "./in-place.js";
 import type { Pass, Step } from "./pass.js";
 import { successionIn } from "./pass-world.js";
 import { requestProblem } from "./problem.js";
@@ -107,13 +107,11 @@ async function attempt(
   const planner: Planner = (object, options) =>
     planChild(declared, object, { owner: pass.owner, shape, remains, ...options }, successor);
   if (live && !successor) pass.unit.remains?.delete(declared.key);
-  const memory = live && inPlace(pass, declared, live, shape);
-  if (memory?.holds) return "unchanged";
   const whole = planner(live);
   if (live && !whole.patch) {
     reportAltered(pass, ref, whole);
     if (recordOf(live)?.fate === "delete" || recordOf(live)?.fate === "release") await pass.holdParents();
-    else if (whole.altered.length === 0) memory?.note();
+    else if (whole.altered.length === 0) noteInPlace(pass, declared, live, shape);
     return "unchanged";
   }
   if (pass.wasRefused(declared.key, () => signatureOf(declared, live))) return "unchanged";
@@ -150,8 +148,11 @@ async function attempt(
     live,
     planner,
     async write(chosen, options) {
+      const reported = pass.problems.length;
       const stored = await writePlan(pass, live, chosen, planner, options);
       pass.see(ref, stored);
+      const isWhole = chosen === whole && !successor && !remains && pass.problems.length === reported;
+      if (isWhole) noteInPlace(pass, declared, stored, shape);
       pass.steps.push({ action, ref, before: live, after: stored });
       pass.unit.remains?.delete(declared.key);
       noteRepairs(pass, declared.key, ref, [...wholeDrift, ...(live ? chosen.drift : [])]);
@@ -187,6 +188,11 @@ export async function applyChild(pass: Pass, rendered: DeclaredChild): Promise<P
   const shape = pass.host.shapes.known(kind);
   if (refusal || !shape) {
     pass.report(requestProblem(`${describe(ref)}: watch`, refusal ?? new Error("its schema is not known yet")));
+    return "unchanged";
+  }
+  const { target } = successionIn(pass, rendered);
+  if (target && isInPlace(pass, rendered, target, shape)) {
+    pass.unit.remains?.delete(rendered.key);
     return "unchanged";
   }
   const declared = await withKnownFields(pass, rendered, shape);

@@ -4,15 +4,13 @@
  * so no drift is missed. It stays in memory: a restart checks everything again.
  */
 import { hash } from "node:crypto";
+import { recordOf } from "../plan/marks.js";
 import type { DeclaredChild } from "../render/rendering.js";
 import { stringifyJson } from "../schema/json.js";
 import type { KubeObject } from "../schema/object.js";
 import type { Shape } from "../schema/shape.js";
 import type { Pass } from "./pass.js";
-import type { Unit } from "./unit.js";
 
-/** By the child's position among the declarations. If that moves, the child is merely planned again. */
-const fingerprints = new WeakMap<Unit, string[]>();
 const shapeNumbers = new WeakMap<Shape, number>();
 let shapesSeen = 0;
 
@@ -21,28 +19,28 @@ function numberOf(shape: Shape): number | undefined {
   return shapeNumbers.get(shape);
 }
 
-/** `holds`: an earlier pass found nothing to write or report for these very inputs. `note` says that this one did. */
-export function inPlace(pass: Pass, declared: DeclaredChild, live: KubeObject, shape: Shape) {
-  const position = pass.rendering?.declared.indexOf(declared) ?? -1;
-  if (position < 0 || !pass.isLive) return undefined;
+function fingerprintOf(pass: Pass, declared: DeclaredChild, { metadata }: KubeObject, shape: Shape): string {
   const { after: _after, afterReady: _afterReady, rollOn: _rollOn, defaults: _defaults, ...options } = declared.options;
-  const { uid, resourceVersion } = live.metadata;
-  const inputs = [
-    uid,
-    resourceVersion,
-    pass.owner.parent?.uid,
-    numberOf(shape),
-    declared.body,
-    declared.defaults,
-    options,
-  ];
-  const fingerprint = hash("sha256", stringifyJson(inputs), "base64");
-  return {
-    holds: fingerprints.get(pass.unit)?.[position] === fingerprint,
-    note(): void {
-      const known = fingerprints.get(pass.unit) ?? new Array<string>(pass.rendering?.declared.length ?? 0);
-      known[position] = fingerprint;
-      fingerprints.set(pass.unit, known);
-    },
-  };
+  const versions = [metadata.uid, metadata.resourceVersion, pass.owner.parent?.uid, numberOf(shape)];
+  return hash("sha256", stringifyJson([versions, declared.body, declared.defaults, options]), "binary");
+}
+
+/** A child goes by its position among the declarations. If that moves, it is merely planned again. */
+const positionOf = (pass: Pass, declared: DeclaredChild) =>
+  (pass.isLive ? pass.rendering?.declared.indexOf(declared) : undefined) ?? -1;
+
+/** Whether an earlier pass found nothing to write or report for these very inputs. */
+export function isInPlace(pass: Pass, declared: DeclaredChild, live: KubeObject, shape: Shape): boolean {
+  const known = pass.unit.inPlace?.[positionOf(pass, declared)];
+  return known !== undefined && known === fingerprintOf(pass, declared, live, shape);
+}
+
+/** Says that this pass found nothing to write or report. */
+export function noteInPlace(pass: Pass, declared: DeclaredChild, live: KubeObject, shape: Shape): void {
+  const position = positionOf(pass, declared);
+  const fate = recordOf(live)?.fate;
+  // Such a child needs the finalizer, which someone may take off the parent at any time.
+  if (position < 0 || fate === "delete" || fate === "release") return;
+  pass.unit.inPlace ??= new Array<string>(pass.rendering?.declared.length ?? 0);
+  pass.unit.inPlace[position] = fingerprintOf(pass, declared, live, shape);
 }

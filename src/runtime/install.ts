@@ -21,10 +21,13 @@ export function servicesOf(controllers: readonly Controller[]): OutsideService[]
   return [...new Set(kinds.map(({ service }) => service))];
 }
 
+/** Whether the kind's CRD is one that `manifests` prints. */
+export const hasGeneratedCrd = ({ schema }: Kind): boolean => schema !== undefined && !schema.external;
+
 /** The CRDs of the kinds that the controllers mention. `external` adds those that someone else installs. */
 export function crdsOf(controllers: readonly Controller[], { external = false } = {}): KubeObject[] {
   const kinds = new Set(controllers.flatMap(kindsOf));
-  const own = distinct([...kinds].filter(({ schema }) => schema && !schema.external).map(toCrd));
+  const own = distinct([...kinds].filter(hasGeneratedCrd).map(toCrd));
   if (!external) return own;
   // Two controllers may each describe only the part of a foreign kind that they use; the first stands in for it.
   const others = [...kinds].filter(({ schema }) => schema?.external).map(toCrd);

@@ -35,6 +35,8 @@ export interface PassOptions {
   now?: Date;
   /** Called when the pass has to wait for something slow that must not hold up other units. */
   park?: () => void;
+  /** Whether other units have edits waiting for a worker. */
+  isBusy?: () => boolean;
   /** Objects that reads see in the place of the stored ones, by `objectKey`. */
   overlay?: ReadonlyMap<string, KubeObject>;
 }

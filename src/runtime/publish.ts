@@ -1,16 +1,13 @@
-/** Writes verdicts and Events to parents, and lets go of parents that are cleaned up. */
+/** Gathers what a parent's units say into one verdict, and marks its transitions with Events. */
 import { versionOf } from "../cache/informer.js";
 import { isApiError } from "../kube/errors.js";
-import { finalizerOf } from "../plan/marks.js";
 import { wordsOfRefusal } from "../plan/refusal.js";
-import type { JsonObject } from "../schema/json.js";
 import { type Condition, type KubeObject, nameKey } from "../schema/object.js";
-import type { Shape } from "../schema/shape.js";
 import { basisOf, type Outcome, statementOf } from "./outcome.js";
 import type { Pass } from "./pass.js";
 import { StaleParentError } from "./problem.js";
 import { readVerdict, type Verdict } from "./verdict.js";
-import { type Statement, verdictPatches } from "./verdict-patch.js";
+import { writeVerdict } from "./write-verdict.js";
 
 /** `released`: the unit holds nothing for this parent any more. */
 type Word = Outcome | "released";
@@ -23,41 +20,6 @@ function latestOf(pass: Pass, parent: KubeObject): KubeObject {
   const latest = informer?.get(nameKey(parent.metadata));
   if (!latest || basisOf(latest) !== basisOf(parent)) throw new StaleParentError();
   return latest;
-}
-
-async function write(
-  pass: Pass,
-  parent: KubeObject,
-  before: Verdict | undefined,
-  statement: Statement | undefined,
-): Promise<void> {
-  const { controller, sources, writer } = pass;
-  const shape = pass.host.shapes.known(sources.parentKind) as Shape;
-  const place = {
-    controller: controller.name,
-    shape,
-    hasStatusSubresource: sources.parentHasStatus,
-    isGroup: controller.groupBy !== undefined,
-  };
-  const isDone = !statement && parent.metadata.deletionTimestamp !== undefined;
-  const patches = isDone ? {} : verdictPatches(parent, before, statement, place);
-  if (!statement && pass.holds(parent)) {
-    const finalizers = parent.metadata.finalizers?.filter((finalizer) => finalizer !== finalizerOf(controller.name));
-    patches.object = {
-      ...patches.object,
-      metadata: { ...(patches.object?.metadata as JsonObject | undefined), finalizers },
-    };
-  }
-  // What says "done" goes last: the annotation where it holds the conditions, or where it is being taken away.
-  const annotationLast = !statement || JSON.stringify(patches.object ?? "").includes("conditions");
-  const writes = [
-    [patches.object, undefined],
-    [patches.status, "status"],
-  ] as const;
-  let current = parent;
-  for (const [patch, subresource] of annotationLast ? writes.toReversed() : writes) {
-    if (patch) current = await writer.patch(current, patch, subresource);
-  }
 }
 
 function recordTransitions(
@@ -122,7 +84,7 @@ export class Publisher {
     if (!statement) this.forget(parent);
     if (!statement && !before && !pass.holds(parent)) return;
     try {
-      await write(pass, parent, before, statement).catch((error: unknown) => {
+      await writeVerdict(pass, parent, before, statement).catch((error: unknown) => {
         if (!statement?.fields || !isApiError(error, 400, 422)) throw error;
         const message = pass.secrets.text(
           `The status that render returned was refused: ${wordsOfRefusal(error, false)}`,
@@ -132,7 +94,7 @@ export class Publisher {
           before,
           groups,
         );
-        return write(pass, parent, before, statement);
+        return writeVerdict(pass, parent, before, statement);
       });
     } catch (error) {
       throw isApiError(error, 404, 409) ? new StaleParentError() : error;

@@ -63,6 +63,10 @@ export class Queue {
     await Promise.all([...this.#running.values()].map(({ done }) => done));
   }
 
+  get freshWaiting(): number {
+    return this.#fresh.size;
+  }
+
   stats(): { fresh: number; background: number; runningSeconds: number[] } {
     const runningSeconds = [...this.#running.values()].map(({ startedAt }) => (performance.now() - startedAt) / 1000);
     return { fresh: this.#fresh.size, background: this.#background.size, runningSeconds };

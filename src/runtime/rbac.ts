@@ -3,7 +3,7 @@ import type { PolicyRule } from "kubernetes-types/rbac/v1.js";
 import type { Controller } from "../render/controller.js";
 import type { Kind } from "../schema/kind.js";
 import { groupOf, type KubeObject } from "../schema/object.js";
-import { managedKindsOf, servicesOf } from "./install.js";
+import { hasGeneratedCrd, managedKindsOf, servicesOf } from "./install.js";
 import { leaseNameOf, type Scope } from "./lease-name.js";
 
 export interface Installation extends Scope {
@@ -43,7 +43,7 @@ function grantsOf(controller: Controller, namespaces: readonly string[] | undefi
   const eventPlaces = parent.namespaced || !namespaces ? home : ["default"];
   return [
     ...on(parent, home, [...READ, "patch"]),
-    ...on(parent, home, ["patch"], "/status"),
+    ...on(parent, home, hasGeneratedCrd(parent) ? ["update", "patch"] : ["patch"], "/status"),
     // Where OwnerReferencesPermissionEnforcement is on, as in OpenShift, `blockOwnerDeletion` needs this.
     ...on(parent, home, ["update"], "/finalizers"),
     ...controller.reads.flatMap((kind) => on(kind, reach, READ)),

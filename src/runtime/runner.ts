@@ -62,6 +62,7 @@ export class Runner {
   readonly #units = new Map<string, Unit>();
   /** What woke a unit while it ran. Its own writes among that are dropped once they are known. */
   readonly #deferred = new Map<string, Wakeup[]>();
+  readonly #isBusy = () => this.queue.freshWaiting >= this.#concurrency;
   #isFilled = false;
   #hasLed = false;
 
@@ -149,7 +150,7 @@ export class Runner {
       return;
     }
     const startedAt = performance.now();
-    const options = { mode: host.options.observe ? "local" : "live", park: job.park } as const;
+    const options = { mode: host.options.observe ? "local" : "live", park: job.park, isBusy: this.#isBusy } as const;
     const pass = new Pass(sources, this.#membership, unit, this.#membership.roster(unit), options);
     unit.doubtedAt ??= this.#initialDoubt(pass, job);
     const deferred: Wakeup[] = [];

@@ -11,6 +11,7 @@ import { digest, isObject } from "../schema/json.js";
 import type { Kind } from "../schema/kind.js";
 import {
   type KubeObject,
+  LAST_APPLIED,
   type ManagedFieldsEntry,
   nameKey,
   type ObjectRef,
@@ -19,6 +20,7 @@ import {
   typeKey,
 } from "../schema/object.js";
 import type { Host } from "./host.js";
+import { hasGeneratedCrd } from "./install.js";
 
 export const BY_OWNER: Indexer = {
   keysOf: ({ metadata }) =>
@@ -29,7 +31,6 @@ export const BY_PATCH: Indexer = {
   keysOf: ({ metadata }) => Object.keys(metadata.annotations ?? {}).filter((key) => key.startsWith(marks.PATCH_PREFIX)),
 };
 
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 /** Metadata can hold a whole Secret in `LAST_APPLIED`, so even these pages must be small. */
 const PAGE = { metadata: 50, whole: 250 };
 
@@ -52,9 +53,10 @@ function trimChild(object: KubeObject, manager: string): KubeObject {
   };
 }
 
-function trimWhole(object: KubeObject, isPatched: boolean): KubeObject {
+function trimWhole(object: KubeObject, { isPatched = false, isSentBack = false } = {}): KubeObject {
   const { managedFields, ...metadata } = object.metadata;
-  if (metadata.annotations?.[LAST_APPLIED] !== undefined) {
+  // A status update without it leaves it in place, but takes it out of kubectl's `managedFields`.
+  if (!isSentBack && metadata.annotations?.[LAST_APPLIED] !== undefined) {
     const { [LAST_APPLIED]: _lastApplied, ...annotations } = metadata.annotations;
     metadata.annotations = annotations;
   }
@@ -75,6 +77,8 @@ export class Sources {
   readonly patched: readonly WatchedKind[];
   readonly inventories: readonly Inventory[];
   readonly scope: string | undefined;
+  /** Whether the parent's status may be written with `update`, until the server says otherwise. */
+  mayReplaceStatus: boolean;
   /** Objects whose content is fetched on demand, while someone reads them. */
   readonly #fetched = new Map<string, { version: number; object: Promise<KubeObject | undefined> }>();
   readonly subscriptions = new Subscriptions((topic) => this.#fetched.delete(topic));
@@ -90,6 +94,7 @@ export class Sources {
   ) {
     const { namespaces, selector } = host.options;
     const { name, crossNamespace } = controller;
+    this.mayReplaceStatus = hasGeneratedCrd(parentKind);
     this.scope = selector ? digest(selector, 10) : undefined;
     this.parents = selector
       ? host.cache.watch(parentKind, { ...this.#wholeOptions(parentKind), name: selector, labelSelector: selector })
@@ -124,8 +129,11 @@ export class Sources {
   }
 
   #wholeOptions(kind: Kind) {
-    const isPatched = this.#isPatched(kind);
-    const trim = (object: KubeObject) => trimWhole(object, isPatched);
+    const isSentBack = this.host.options.controllers.some(
+      (controller) => typeKey(controller.for) === typeKey(kind) && hasGeneratedCrd(controller.for),
+    );
+    const use = { isPatched: this.#isPatched(kind), isSentBack };
+    const trim = (object: KubeObject) => trimWhole(object, use);
     return { name: "whole", namespaces: this.host.options.namespaces, limit: PAGE.whole, trim };
   }
 
@@ -182,7 +190,7 @@ export class Sources {
     this.#fetched.delete(key);
     if (version === undefined) return undefined;
     if (fetched?.version !== version) {
-      fetched = { version, object: this.host.api.get(ref).then((object) => object && trimWhole(object, false)) };
+      fetched = { version, object: this.host.api.get(ref).then((object) => object && trimWhole(object)) };
       fetched.object.catch(() => this.#fetched.delete(key));
     }
     if (this.subscriptions.has(key)) this.#fetched.set(key, fetched);

@@ -27,6 +27,10 @@ export interface Unit {
   /** Each member's claimed settings when they were last rendered, as JSON, in the order of `renderedUids`. */
   rendered?: readonly string[];
   renderedUids?: string;
+  /** Fingerprints of the children that are as declared: see in-place.ts. */
+  inPlace?: string[];
+  /** The last pass left its verdict to the next. */
+  isVerdictDue?: boolean;
   refusals?: Map<string, Refusal> | undefined;
   breaker?: Breaker;
   /** Objects that a write of ours may have changed without our hearing of it, by `objectKey`. */

@@ -25,6 +25,8 @@ export interface Place {
 export interface VerdictPatches {
   object?: JsonObject | undefined;
   status?: JsonObject | undefined;
+  /** The whole status, as `status` leaves it. */
+  wholeStatus?: JsonObject;
 }
 
 function roomIn(object: KubeObject, { shape, controller, isGroup }: Place) {
@@ -129,7 +131,7 @@ function patchesAt(
     ? undefined
     : { metadata: { annotations: { [annotation]: annotated ? JSON.stringify(annotated) : null } } };
   const statusPatch = mergePatch({ status: stored }, { status });
-  if (place.hasStatusSubresource) return { object: objectPatch, status: statusPatch };
+  if (place.hasStatusSubresource) return { object: objectPatch, status: statusPatch, wholeStatus: status };
   return { object: objectPatch || statusPatch ? { ...objectPatch, ...statusPatch } : undefined };
 }
 

@@ -28,10 +28,10 @@ export class Writer {
     this.#options = mode === "live" ? { fieldManager, beforeSend: host.beforeWrite } : { fieldManager, dryRun: true };
   }
 
-  #show(object: KubeObject): KubeObject {
+  #show(object: KubeObject, replaced?: KubeObject): KubeObject {
     if (this.mode !== "live") return object;
     this.versions.add(versionOf(object));
-    this.host.cache.absorb(object);
+    this.host.cache.absorb(object, replaced);
     return object;
   }
 
@@ -79,7 +79,18 @@ export class Writer {
     const { metadata: changes, ...content } = patch;
     const metadata = { ...(changes as JsonObject | undefined), resourceVersion: live.metadata.resourceVersion };
     const options = { subresource, ...this.#options, fieldManager };
-    return this.#show(await this.#answerTo(live, this.host.api.patch(refOf(live), { metadata, ...content }, options)));
+    const request = this.host.api.patch(refOf(live), { metadata, ...content }, options);
+    return this.#show(await this.#answerTo(live, request), live);
+  }
+
+  /**
+   * For a custom resource alone: there the server takes nothing but the status from what it is sent.
+   * Guarded as `patch` is.
+   */
+  async replaceStatus(live: KubeObject, status: JsonObject): Promise<KubeObject> {
+    const object = { ...live, metadata: { ...live.metadata, managedFields: undefined }, status };
+    const request = this.host.api.replace(object, { subresource: "status", ...this.#options });
+    return this.#show(await this.#answerTo(live, request), live);
   }
 
   async carryOut(

@@ -22,6 +22,8 @@ const RUNTIME_STATUS: Readonly<Record<string, OpenApiSchema>> = {
     "x-kubernetes-list-map-keys": ["type"],
     items: {
       type: "object",
+      // Owned whole, a condition is one entry in `managedFields` and not seven. The server walks them on every write.
+      "x-kubernetes-map-type": "atomic",
       required: ["type", "status"],
       properties: {
         type: { type: "string", maxLength: 316 },

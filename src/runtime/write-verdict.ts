@@ -1,0 +1,71 @@
+/** Writes a verdict to a parent, or takes it and the finalizer away. */
+import { isApiError } from "../kube/errors.js";
+import { finalizerOf } from "../plan/marks.js";
+import { isObject, type JsonObject } from "../schema/json.js";
+import type { KubeObject } from "../schema/object.js";
+import { type Shape, shapeAt } from "../schema/shape.js";
+import type { Pass } from "./pass.js";
+import type { Verdict } from "./verdict.js";
+import { type Statement, type VerdictPatches, verdictPatches } from "./verdict-patch.js";
+
+/** A whole status costs the server less than a patch, for which it encodes the object and parses it twice. */
+async function writeStatus(pass: Pass, parent: KubeObject, patches: VerdictPatches, shape: Shape): Promise<KubeObject> {
+  const { sources, writer } = pass;
+  const isGeneratedCrd = shapeAt(shape, ["status"])?.fields?.throughline !== undefined;
+  if (isGeneratedCrd && sources.mayReplaceStatus && patches.wholeStatus) {
+    try {
+      return await writer.replaceStatus(parent, patches.wholeStatus);
+    } catch (error) {
+      // A role that grants only `patch` is enough.
+      if (!isApiError(error, 403)) throw error;
+      sources.mayReplaceStatus = false;
+    }
+  }
+  return writer.patch(parent, patches.status ?? {}, "status");
+}
+
+function touchesOnly(patch: unknown, [key, ...rest]: readonly string[]): boolean {
+  return key === undefined || (isObject(patch) && Object.keys(patch).join() === key && touchesOnly(patch[key], rest));
+}
+
+/**
+ * When a shared object changes, all its readers' children come before the versions in their verdicts. A verdict waits
+ * for one pass at most, so that it cannot starve.
+ */
+function putOff({ unit, options, writer }: Pass, { object, status }: VerdictPatches): boolean {
+  const mayWait = !unit.isVerdictDue && writer.versions.size > 0 && options.isBusy?.() === true;
+  unit.isVerdictDue = mayWait && !object && touchesOnly(status, ["status", "throughline", "inputs"]);
+  return unit.isVerdictDue;
+}
+
+export async function writeVerdict(
+  pass: Pass,
+  parent: KubeObject,
+  before: Verdict | undefined,
+  statement: Statement | undefined,
+): Promise<void> {
+  const { controller, sources, writer } = pass;
+  const shape = pass.host.shapes.known(sources.parentKind) as Shape;
+  const place = {
+    controller: controller.name,
+    shape,
+    hasStatusSubresource: sources.parentHasStatus,
+    isGroup: controller.groupBy !== undefined,
+  };
+  const isDone = !statement && parent.metadata.deletionTimestamp !== undefined;
+  const patches = isDone ? {} : verdictPatches(parent, before, statement, place);
+  if (!statement && pass.holds(parent)) {
+    const finalizers = parent.metadata.finalizers?.filter((finalizer) => finalizer !== finalizerOf(controller.name));
+    patches.object = {
+      ...patches.object,
+      metadata: { ...(patches.object?.metadata as JsonObject | undefined), finalizers },
+    };
+  }
+  if (putOff(pass, patches)) return pass.wake(Date.now());
+  // What says "done" goes last: the annotation where it holds the conditions, or where it is being taken away.
+  const annotationLast = !statement || JSON.stringify(patches.object ?? "").includes("conditions");
+  let current = parent;
+  if (patches.object && !annotationLast) current = await writer.patch(current, patches.object);
+  if (patches.status) current = await writeStatus(pass, current, patches, shape);
+  if (patches.object && annotationLast) await writer.patch(current, patches.object);
+}

@@ -1,0 +1,96 @@
+/** What the runtime does to spare the API server and itself, and that no promise pays for it. */
+import { describe, test } from "vitest";
+import { ConfigMap } from "../../src/index.js";
+import { rbacOf } from "../../src/runtime/rbac.js";
+import { useCluster } from "../support/cluster.js";
+import { eventually } from "../support/operator.js";
+import { KIT_CRD, Kit, kitController, type Render, scene } from "./scene.js";
+
+const cluster = useCluster({ crds: [KIT_CRD], controllerManager: false });
+
+const KINDS = { reads: [ConfigMap], manages: [ConfigMap] };
+const render: Render = async ({ text }, ctx, { metadata: { name, annotations } }) => {
+  const shared = await ctx.get(ConfigMap, "shared");
+  ctx.manage(ConfigMap, { metadata: { name, annotations }, data: { text, theme: shared?.data?.theme } });
+  ctx.manage(ConfigMap, { metadata: { name: `${name}-fixed` }, data: { a: "1" } });
+};
+const kits = (count: number) => Array.from({ length: count }, (_, i) => `kit-${String(i).padStart(2, "0")}`);
+
+describe.concurrent("status", () => {
+  test("is written whole, and the rest of the parent stays as its user applied it", async (t) => {
+    const s = await scene(cluster, t, KINDS, render);
+    const kit = { apiVersion: Kit.apiVersion, kind: "Kit", metadata: { name: "kit" }, spec: { text: "a" } };
+    const flags = ["-n", s.namespace, "-f", "-", "-o", "json", "--show-managed-fields"];
+    const applied = JSON.parse(await cluster.runKubectl(["apply", ...flags], JSON.stringify(kit)));
+    const { object } = await s.verdict({ Ready: "True" });
+    t.expect(s.operator.writes().at(-1)).toMatchObject({ verb: "update", subresource: "status" });
+    t.expect(object.metadata.annotations).toEqual(applied.metadata.annotations);
+    t.expect(object.metadata.managedFields).toContainEqual(applied.metadata.managedFields[0]);
+    t.expect(Object.keys((await s.get(ConfigMap, "kit")).metadata.annotations)).toEqual(["throughline.dev/record"]);
+  });
+
+  test("is patched where the role grants no update, after one refusal", async (t) => {
+    const s = await scene(cluster, t, KINDS, render, async (namespace) => {
+      const installation = { name: "op", namespace, namespaces: [namespace], metrics: false };
+      for (const object of rbacOf([kitController(KINDS, render)], installation) as any[]) {
+        for (const rule of object.rules ?? []) if (rule.resources.includes("kits/status")) rule.verbs = ["patch"];
+        await cluster.api.create(object);
+      }
+      return { as: await cluster.serviceAccount(namespace, "op") };
+    });
+    await s.set({ text: "a" });
+    await s.set({ text: "b" });
+    await s.operator.idle();
+    const toStatus = s.operator.writes().filter(({ subresource }) => subresource === "status");
+    t.expect(toStatus.map(({ verb, code }) => `${verb} ${code}`)).toEqual(["update 403", "patch 200", "patch 200"]);
+  });
+});
+
+describe.concurrent("a child that was found as declared", () => {
+  test("is looked at again when someone changes it, and when its declaration changes back", async (t) => {
+    const s = await scene(cluster, t, KINDS, render);
+    for (const text of ["a", "b", "a"]) {
+      await s.set({ text });
+      t.expect((await s.get(ConfigMap, "kit")).data).toEqual({ text });
+    }
+    await s.edit(ConfigMap, "kit-fixed", { data: { a: "edited" } });
+    await s.until(ConfigMap, "kit-fixed", ({ data }) => t.expect(data).toEqual({ a: "1" }));
+  });
+});
+
+describe.concurrent("under a backlog", () => {
+  test("a shared object reaches the children first, and then every reader's verdict", async (t) => {
+    const s = await scene(cluster, t, KINDS, render, { concurrency: 1 });
+    await s.create(ConfigMap, "shared", { data: { theme: "light" } });
+    const names = kits(24);
+    await Promise.all(names.map((name) => s.set({ text: "a" }, { Ready: "True" }, name)));
+    await s.operator.idle();
+    const since = cluster.audit.mark();
+    const { metadata } = await s.edit(ConfigMap, "shared", { data: { theme: "dark" } });
+    for (const name of names) {
+      await s.until(Kit, name, ({ status }) =>
+        t.expect(status.throughline.inputs).toEqual({ "ConfigMap shared": metadata.resourceVersion }),
+      );
+    }
+    await s.operator.idle();
+    const written = s.operator.writes(since).map(({ objectRef }) => objectRef?.resource);
+    t.expect(written).toHaveLength(2 * names.length);
+    // One job in eight is still taken from the background.
+    t.expect(written.lastIndexOf("configmaps")).toBeLessThan(names.length + 5);
+  });
+
+  test("an edit that was made while no operator ran goes ahead of the look over everything", async (t) => {
+    const s = await scene(cluster, t, KINDS, render, { concurrency: 1 });
+    const names = kits(12);
+    await Promise.all(names.map((name) => s.set({ text: "a" }, { Ready: "True" }, name)));
+    await s.operator.stop();
+    await s.put({ text: "b" }, "kit-11");
+    const before = s.operator.logs.length;
+    await s.operator.restart();
+    await eventually(() => {
+      const order = s.operator.logs.slice(before).flatMap(({ msg, object }) => (msg === "reconciled" ? object : []));
+      t.expect(new Set(order).size).toBe(names.length);
+      t.expect(order[0]).toBe(`${s.namespace}/kit-11`);
+    });
+  });
+});
