@@ -5,7 +5,7 @@ export default defineConfig({
   test: {
     include: ["test/check/*.sweep.ts"],
     fileParallelism: false,
-    maxConcurrency: 3,
+    maxConcurrency: 2,
     testTimeout: 1_200_000,
     reporters: "verbose",
   },
