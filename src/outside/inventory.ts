@@ -21,6 +21,9 @@ export class Inventory {
   /** Why listing fails, once that is final or has lasted. */
   failure: OutsideError | undefined;
 
+  /** Resources that were wanted and not ready, by id, with the time when that ended: `Infinity` while it lasts. */
+  readonly awaited = new Map<string, number>();
+
   readonly #instances = new Map<string, Instance>();
   /** What we wrote lately, by id. A listing may lag behind it. */
   readonly #written = new Map<string, { at: number; action: "create" | "update" | "delete" }>();
@@ -51,6 +54,7 @@ export class Inventory {
   async start(): Promise<void> {
     this.#polling = true;
     this.listedAt = 0;
+    this.awaited.clear();
     await this.#list();
   }
 
@@ -135,7 +139,7 @@ export class Inventory {
     if (equal(before?.found, found)) return;
     const after = found && { found, mark: parseMark(found.mark) };
     if (after) this.#instances.set(id, after);
-    else this.#instances.delete(id);
+    else for (const map of [this.#instances, this.awaited]) map.delete(id);
     this.#regroup(id, before, after);
     for (const instance of [before, after])
       if (instance) for (const listener of this.#listeners) listener.changed(instance);

@@ -42,6 +42,8 @@ export interface Instance {
   mark: Mark | undefined;
   /** We asked for its deletion, and heard nothing. Nothing may be handed over to it. */
   mayBeGone?: boolean;
+  /** It was still being waited for when it was last listed, and may have begun to serve since. */
+  mayWork?: boolean;
 }
 
 /** Since when a replacement has been ready, so that the overlap survives a restart. */
@@ -109,7 +111,7 @@ export function planOutside(
         readiness,
         fits,
         failed: failure !== undefined,
-        works: readiness === true || failure?.serving === true,
+        works: readiness === true || (failure ? failure.serving === true : instance.mayWork && !instance.mayBeGone),
       };
     });
   const founds = (list: typeof instances) => list.map(({ found }) => found);

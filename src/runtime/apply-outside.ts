@@ -50,6 +50,30 @@ function awaitListing(pass: Pass, inventory: Inventory, time: number): void {
   pass.subscriptions.push(pass.sources.subscriptions.toTopic(pass.unit.id, `${OUTSIDE} ${inventory.kind.kind} listed`));
 }
 
+/**
+ * One that is superseded before it was seen to be ready may have begun to serve since the last listing. So it counts
+ * as working until a listing that began after the edit says otherwise. Returns whether one has just stopped counting.
+ */
+function followAwaited(pass: Pass, inventory: Inventory, { instances, target, readiness }: OutsideView): boolean {
+  const { awaited, listedAt } = inventory;
+  let hasChanged = false;
+  for (const { found } of instances) {
+    if (found === target) {
+      if (readiness === true) awaited.delete(found.id);
+      else awaited.set(found.id, Infinity);
+      continue;
+    }
+    if (!awaited.has(found.id)) continue;
+    const supersededAt = Math.min(awaited.get(found.id) as number, Date.now());
+    if (listedAt > supersededAt) hasChanged = awaited.delete(found.id);
+    else {
+      awaited.set(found.id, supersededAt);
+      awaitListing(pass, inventory, supersededAt);
+    }
+  }
+  return hasChanged;
+}
+
 interface Call {
   key: string;
   /** A refusal holds only while this stays the same. */
@@ -275,6 +299,7 @@ export async function applyOutside(pass: Pass, declared: DeclaredOutside): Promi
   }
   const view = outsideView(pass, declared);
   const { step, instances } = view;
+  if (pass.isLive && options.replace === "create-first" && followAwaited(pass, inventory, view)) return "rerender";
   if (instances.length > 0) await pass.holdParents();
   await reportObstacles(pass, declared, view);
   // It looks right, but only as it was before a write that has since been undone.

@@ -70,6 +70,7 @@ export function outsideView(pass: Pass, declared: DeclaredOutside): OutsideView 
   const candidates = instances.map((instance) => ({
     ...instance,
     mayBeGone: inventory.unansweredWriteTo(instance.found.id) === "delete",
+    mayWork: inventory.awaited.has(instance.found.id),
   }));
   const plan = planOutside(declared, candidates, before, pass.now.getTime());
   const [stranger] = plan.step?.action === "create" ? others : [];

@@ -26,6 +26,13 @@ export const CASES: Case[] = [
     { do: "set", object: "parent", field: "spec.ingress.sql", value: { host: "b.example.com" }, thenWrites: 1 },
     { do: "undo", object: "parent" },
   ]),
+  scripted("a certificate that was issued since the last listing serves until its successor does", "managed-certs", [
+    { do: "fail-outside", requests: "listing", reply: 500, times: 300 },
+    { do: "set", object: "front", field: "names", value: "tools,blog" },
+    // Changes nothing, and leaves Google time to issue it.
+    { do: "hand-edit", child: "front", field: "own", value: false },
+    { do: "set", object: "blog", field: "domains", value: ["x.example.com", "y.example.com"] },
+  ]),
   scripted("a protected path follows its module set, and is closed while that is missing", "ngrok", [
     { do: "set", object: "staff", field: "member", value: "bob@example.com" },
     { do: "settle" },

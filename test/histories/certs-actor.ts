@@ -44,6 +44,8 @@ export class CertsActor implements Actor {
   readonly #certificates: Authored[];
   readonly #ingress: Authored;
   #wanted: string[] = [];
+  /** As of the last change. */
+  readonly #domains = new Map<Authored, string[]>();
   /** Domains that the user has done without since the operator last caught up. They are owed no HTTPS. */
   readonly #dropped = new Set<string>();
   #momentsRead = 0;
@@ -148,6 +150,15 @@ export class CertsActor implements Actor {
     const wanted = this.#named().flatMap(({ settings }) => settings.domains as string[]);
     for (const domain of this.#wanted) if (!wanted.includes(domain)) this.#dropped.add(domain);
     this.#wanted = wanted;
+    // A certificate that is superseded while it is pending may be issued just as it is detached.
+    const { served } = this.stage.google.history.now(`${this.stage.namespace}/front`);
+    for (const certificate of this.#certificates) {
+      const [before = [], now] = [this.#domains.get(certificate), certificate.settings.domains as string[]];
+      const unserved =
+        show(before.toSorted()) === show(now.toSorted()) ? [] : before.filter((domain) => !served.includes(domain));
+      for (const domain of unserved) this.#dropped.add(domain);
+      this.#domains.set(certificate, now);
+    }
   }
 
   #checkMoments(): void {

@@ -4,6 +4,7 @@ import { sleep } from "../../src/kube/backoff.js";
 import type { KubeObject, ObjectRef, TypeMeta } from "../../src/schema/object.js";
 import { type GoogleSimulator, startGoogleSimulator } from "../../src/simulators/google/index.js";
 import { type NgrokSimulator, startNgrokSimulator } from "../../src/simulators/ngrok/index.js";
+import type { Call } from "../../src/simulators/server.js";
 import { type FaultProxy, type ProxiedRequest, startFaultProxy } from "../support/fault-proxy.js";
 import { spawnOperator } from "../support/operator.js";
 import type { Rig } from "./rig.js";
@@ -28,6 +29,8 @@ const WATCHED = {
 };
 
 const nameOf = (fault: string | object) => (typeof fault === "string" ? fault : Object.values(fault)[0]);
+const isListing = ({ method, url }: Call) =>
+  method === "GET" && /\/(sslCertificates|endpoints|reserved_domains|credentials)$/.test(url.pathname);
 const isEvent = ({ path }: ProxiedRequest) => path.includes("/events");
 const watchKey = ({ path, query, headers }: ProxiedRequest) =>
   `${path} ${query.get("labelSelector")} ${headers.accept}`;
@@ -175,7 +178,8 @@ export class Stage {
         !(requests === "child-writes" && (isEvent(request) || request.path.endsWith("/status")));
       proxy.inject({ on, times, fault: typeof reply === "number" ? { status: reply, retryAfterSeconds: 1 } : reply });
     } else if (step.do === "fail-outside") {
-      const { requests: on, reply, times } = step;
+      const { requests, reply, times } = step;
+      const on = requests === "listing" ? isListing : requests;
       const fault = typeof reply === "number" ? { status: reply, headers: { "retry-after": "1" } } : reply;
       for (const service of [this.ngrok, this.google]) service.inject({ on, times, fault });
     } else {

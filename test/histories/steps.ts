@@ -23,7 +23,7 @@ export type FaultStep =
   | { do: "end-watches"; how: "expire" | "cut" }
   | { do: "delay-events"; of: "all" | "children" | "parents" | "references"; ms: number }
   | { do: "fail-api"; requests: "reads" | "writes" | "child-writes"; reply: Reply; times: number }
-  | { do: "fail-outside"; requests: "read" | "write"; reply: Exclude<Reply, 409>; times: number };
+  | { do: "fail-outside"; requests: "read" | "listing" | "write"; reply: Exclude<Reply, 409>; times: number };
 
 export type Step = (FaultStep | { do: "settle" } | (Action & { on: ControllerName })) & {
   /** The next step waits for this many writes by the operator, or for a moment without any. */
@@ -82,7 +82,7 @@ function faults(killsServer: boolean): fc.Arbitrary<FaultStep> {
     of(10, { do: one("fail-api"), requests: one("reads"), reply: one(429, 500, "lose-request"), times }),
     of(40, {
       do: one("fail-outside"),
-      requests: one("write", "read"),
+      requests: one("write", "read", "write", "listing"),
       reply: one("lose-reply", 500, 429, "lose-request"),
       times,
     }),
