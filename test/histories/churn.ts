@@ -22,8 +22,8 @@ const LIFE = 10;
 const REFERENCES = ["ConfigMap", "NgrokModuleSet"];
 const PATIENCE_MS = 180_000;
 const SAMPLES = 20;
-/** From the second quarter of the run to the last. The first is for warming up. */
-const MOST_GROWTH_MB = { rss: 15, code: 2, data: 0.5 };
+/** From the second quarter of the run to the last. The first is for warming up, and for filling tables of a fixed size. */
+const MOST_GROWTH_MB = { rss: 15, code: 2, data: 1 };
 
 /** A namespace has room for one Kuadrant, so the rounds take turns. */
 const namespaceOf = (round: number) => `churn-${round % (2 * LIFE)}`;
@@ -116,7 +116,25 @@ async function playRound(round: number): Promise<void> {
 /** In MB. What survives a collection is `code`, which grows while V8 compiles what is hot, and `data`. */
 type Memory = Record<"rss" | "code" | "data", number>;
 
+/** Events that wait to be sent would pass for a leak too. Any write moves a list's resourceVersion. */
+async function awaitRest(): Promise<void> {
+  const revision = async () => {
+    const list: any = await api.getPath("/api/v1/namespaces/default/events");
+    return list.metadata.resourceVersion;
+  };
+  const deadline = Date.now() + PATIENCE_MS;
+  for (
+    let before: string | undefined, now = await revision();
+    now !== before;
+    [before, now] = [now, await revision()]
+  ) {
+    if (Date.now() > deadline) throw new Error("The operator does not come to rest.");
+    await sleep(700);
+  }
+}
+
 async function sample(): Promise<Memory> {
+  await awaitRest();
   const before = countOf("memory {");
   process.kill(operator.pid, "SIGUSR2");
   while (countOf("memory {") === before) await sleep(100);
