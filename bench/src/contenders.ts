@@ -55,6 +55,10 @@ function clientNode(...flags: string[]): Contender {
 export const CONTENDERS = {
   throughline: { commands: [throughline()], repairsDrift: true },
   limit: { commands: [node("dist/operators/limit.js", String(CONCURRENCY))], repairsDrift: false },
+  "limit-full-status": {
+    commands: [node("dist/operators/limit.js", String(CONCURRENCY), "full-status")],
+    repairsDrift: false,
+  },
   "go-tuned": go(),
   "go-apply": go("-apply"),
   "client-node": clientNode(),

@@ -3,7 +3,18 @@ import type { KubeApi } from "../../dist/kube/api.js";
 import { nameKey } from "../../dist/schema/object.js";
 import { SHARDS } from "./contenders.js";
 import type { Expectation, Landing, Observer } from "./observer.js";
-import { CHILD_KINDS, type ChildKind, childrenOf, covers, FIELD_OF, KINDS, SITE, type SiteSpec } from "./workload.js";
+import {
+  CHILD_KINDS,
+  type ChildKind,
+  childrenOf,
+  covers,
+  FIELD_OF,
+  isReady,
+  KINDS,
+  SITE,
+  type Site,
+  type SiteSpec,
+} from "./workload.js";
 
 /** The parents of a namespace all read its one settings ConfigMap. */
 export const READERS = 1000;
@@ -43,6 +54,8 @@ export class Editor {
   /** Those with no edit under way, the longest unedited first. Two edits in one could be served as one. */
   readonly #idle: Set<Parent>;
   readonly #themes = new Map<string, string>();
+  /** Edits that wait for a parent to be idle. */
+  readonly #waiting: ((parent: Parent) => void)[] = [];
   #revision = 0;
 
   constructor(
@@ -77,24 +90,33 @@ export class Editor {
     });
   }
 
-  /** A parent that nothing else edits until it is given to `edit`. `last` is the one that a restart comes to last. */
-  take(which: "next" | "last" = "next"): Parent {
-    const [parent] = which === "next" ? this.#idle : [...this.#idle].sort((a, b) => (nameKey(a) < nameKey(b) ? 1 : -1));
-    if (!parent) throw new Error("Every parent has an edit under way: the operator cannot keep up with the rate.");
+  /** The idle parent that a restart comes to last. Nothing else edits it until it is given to `edit`. */
+  takeLast(): Parent {
+    const parent = [...this.#idle].reduce((a, b) => (nameKey(a) < nameKey(b) ? b : a));
     this.#idle.delete(parent);
     return parent;
   }
 
-  /** Changes one field, and so one child. The four kinds take turns. */
-  async edit(parent = this.take()): Promise<Timing> {
+  #takeNext(): Parent | Promise<Parent> {
+    const [parent] = this.#idle;
+    if (!parent) return new Promise((resolve) => this.#waiting.push(resolve));
+    this.#idle.delete(parent);
+    return parent;
+  }
+
+  /** Changes one field, and so one child. The four kinds take turns. Waiting for an idle parent counts as latency. */
+  async edit(given?: Parent): Promise<Timing> {
+    const dueAt = performance.now();
+    const parent = given ?? (await this.#takeNext());
     const kind = KINDS[++this.#revision % KINDS.length] as ChildKind;
     const spec = { [FIELD_OF[kind]]: specAt(this.#revision)[FIELD_OF[kind]] };
     parent.spec = { ...parent.spec, ...spec };
     const children = { [kind]: this.#childrenOf(parent)[kind] };
-    const timing = await this.#change([{ id: nameKey(parent), children, generation: ++parent.generation }], () =>
-      this.api.patch({ ...SITE, ...parent }, { spec }),
-    );
-    this.#idle.add(parent);
+    const expectation = { id: nameKey(parent), children, generation: ++parent.generation };
+    const timing = await this.#change([expectation], () => this.api.patch({ ...SITE, ...parent }, { spec }), dueAt);
+    const next = this.#waiting.shift();
+    if (next) next(parent);
+    else this.#idle.add(parent);
     return timing;
   }
 
@@ -123,14 +145,15 @@ export class Editor {
     );
   }
 
-  /** Reads the first namespace back from the server: what has landed must also have stayed. */
+  /** Reads everything back from the server: what has landed must also have stayed. */
   async verify(): Promise<void> {
-    const parents = this.#parents.slice(0, READERS);
+    const unready = (await this.api.list(SITE)).find((site) => !isReady(site as unknown as Site));
+    if (unready) throw new Error(`Site ${nameKey(unready.metadata)} is not Ready: ${JSON.stringify(unready.status)}`);
     for (const kind of KINDS) {
-      const stored = await this.api.list({ ...CHILD_KINDS[kind], kind }, { namespace: parents[0]?.namespace });
-      const byName = new Map(stored.map((child) => [child.metadata.name, child]));
-      for (const parent of parents) {
-        const child = byName.get(parent.name);
+      const stored = await this.api.list({ ...CHILD_KINDS[kind], kind });
+      const byName = new Map(stored.map((child) => [nameKey(child.metadata), child]));
+      for (const parent of this.#parents) {
+        const child = byName.get(nameKey(parent));
         const isOwned = covers(child?.metadata.ownerReferences, [{ ...SITE, name: parent.name, controller: true }]);
         if (isOwned && covers(child, this.#childrenOf(parent)[kind])) continue;
         throw new Error(`${kind} ${nameKey(parent)} is not as its parent says: ${JSON.stringify(child)}`);
@@ -142,9 +165,9 @@ export class Editor {
     return childrenOf(name, spec, this.#themes.get(namespace) ?? "");
   }
 
-  async #change(expectations: Expectation[], send: () => Promise<unknown>): Promise<Timing> {
+  async #change(expectations: Expectation[], send: () => Promise<unknown>, dueAt?: number): Promise<Timing> {
     const landing = Promise.all(expectations.map((expectation) => this.observer.expect(expectation)));
-    const sentAt = performance.now();
+    const sentAt = dueAt ?? performance.now();
     const [landings] = await Promise.all([landing, send()]);
     const last = (moment: keyof Landing) => Math.max(...landings.map((each) => each[moment])) - sentAt;
     return { sentAt, toChildMs: last("childAt"), toLandMs: last("landedAt") };

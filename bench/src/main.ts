@@ -15,6 +15,7 @@ interface Flags extends Omit<Plan, "parents"> {
   large?: number;
   only: Name[];
   rounds: number;
+  largeRounds: number;
   json?: string;
 }
 
@@ -39,9 +40,10 @@ const path = (text: string) => resolve(process.env.INIT_CWD ?? ".", text);
 
 const program = new Command("npm run bench --")
   .option("--parents <n>", "default: 1000, and then a large run of 10000", size)
-  .option("--large <n>", `then one round of ${LARGE_CONTENDERS.join(" and ")} at this size`, size)
+  .option("--large <n>", `then a run of ${LARGE_CONTENDERS.join(" and ")} at this size`, size)
   .option("--only <a,b>", `of ${Object.keys(CONTENDERS).join(", ")}`, names, DEFAULT_CONTENDERS)
   .option("--rounds <n>", "turns for each contender", count, 3)
+  .option("--large-rounds <n>", "turns for each contender in the large run", count, 1)
   .option("--seconds <n>", "the length of the throughput phase, and of the latency phase", count, 8)
   .option("--rate <n>", "edits per second in the latency phase", count, 50)
   .option("--json <file>", "write the figures here", path)
@@ -114,7 +116,7 @@ const contenders = flags.only.filter(isPrepared);
 const results = await compete(contenders, parents, rounds);
 const largeContenders = contenders.filter((name) => LARGE_CONTENDERS.includes(name));
 const large = largeParents
-  ? { parents: largeParents, results: await compete(largeContenders, largeParents, 1) }
+  ? { parents: largeParents, results: await compete(largeContenders, largeParents, flags.largeRounds) }
   : undefined;
 const targets = targetsOf(results, large?.results);
 if (targets.length > 0) console.log(targetsTable(targets));

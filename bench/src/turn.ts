@@ -140,7 +140,7 @@ class Turn {
   async #restart() {
     await this.#operator.stop();
     this.plane.audit.drain();
-    const [early, late] = [this.#editor.take("last"), this.#editor.take("last")];
+    const [early, late] = [this.#editor.takeLast(), this.#editor.takeLast()];
     const missed = this.#editor.edit(early);
     this.#operator = this.start();
     const { startedAt, full, crashed } = this.#operator;

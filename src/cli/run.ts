@@ -57,7 +57,7 @@ export async function run(names: readonly string[], flags: RunFlags): Promise<nu
 /** Where memory is plentiful, V8 lets the heap grow to four times what is alive before it collects. */
 function keepHeapSmall(): void {
   const isChosen = process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag));
-  if (!isChosen) setFlagsFromString("--heap-growing-percent=30");
+  if (!isChosen) setFlagsFromString("--heap-growing-percent=15");
 }
 
 export function tuningOf(flags: TuningFlags): Partial<OperatorOptions> {

@@ -48,6 +48,19 @@ async function follow<T>(query: string, onObject: (object: T) => void): Promise<
   }
 }
 
+/** Three conditions and a ledger, as Throughline writes them: it shows what their size alone costs the server. */
+function fullStatus(site: workload.Site) {
+  const { observedGeneration, conditions } = workload.readyStatus(site);
+  const types = workload.KINDS.map((kind) => `${workload.CHILD_KINDS[kind].apiVersion}/${kind}`);
+  const children = Object.fromEntries(types.map((type) => [type, [site.metadata.name]]));
+  return {
+    observedGeneration,
+    conditions: ["Synced", "Ready", "Effective"].map((type) => ({ ...conditions[0], type, reason: type })),
+    throughline: { v: 1, controller: "site", children, inputs: { "ConfigMap settings": "1" } },
+  };
+}
+
+const statusOf = process.argv[3] === "full-status" ? fullStatus : workload.readyStatus;
 const sites = new Map<string, workload.Site>();
 const themes = new Map<string, string>();
 /** What the children and the status are known to hold. */
@@ -66,7 +79,7 @@ const enqueue = workQueue(Number(process.argv[2]), async (id) => {
     else await write("POST", workload.pathOf(kind, namespace), workload.ownedChild(site, kind, theme));
   }
   if (before?.generation !== generation) {
-    const status = workload.readyStatus(site);
+    const status = statusOf(site);
     await write("PATCH", `${workload.pathOf("Site", namespace)}/${name}/status`, { status });
   }
   written.set(id, { spec: site.spec, theme, generation });
