@@ -102,7 +102,8 @@ export class Declarations {
     const plain = toPlain(properties, kind.kind);
     const body = (kind.normalize ? toPlain(kind.normalize(plain), kind.kind) : plain) as JsonObject;
     const id = options.id ?? kind.key?.(body) ?? "default";
-    if (id.length > 300) misuse(`${kind.kind}: its id is longer than 300 characters. Give it a shorter \`id\`.`);
+    if (id.length > LIMITS.keyLength)
+      misuse(`${kind.kind}: its id is longer than ${LIMITS.keyLength} characters. Give it a shorter \`id\`.`);
     for (const duration of [options.overlap, options.retryAfter]) if (duration) parseDuration(duration);
     const key = `outside ${kind.kind} ${id}`;
     const declared: DeclaredOutside = { type: "outside", key, kind, id, body, options, ...this.#order(options) };

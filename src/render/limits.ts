@@ -4,6 +4,10 @@ export const LIMITS = {
   children: 1000,
   /** Calls to `get`, `require` and `list` in one render. */
   reads: 1000,
+  /** Groups that one parent is a member of. Each pass over one of them reads the whole list. */
+  groups: 1000,
+  /** Characters of a group's key, and of an outside resource's id. */
+  keyLength: 300,
   /** Nesting of a rendered object. */
   depth: 100,
   /** Bytes of the record on one child. The API server allows 256 KiB for all annotations together. */

@@ -1,6 +1,7 @@
 /** Which parents a unit is for: `when` and `groupBy`, and the keys that members have recorded. */
 import { messageOf } from "../kube/errors.js";
 import type { FilterContext } from "../render/controller.js";
+import { LIMITS } from "../render/limits.js";
 import { parseReference } from "../render/parse.js";
 import { track } from "../render/tracking.js";
 import type { Kind } from "../schema/kind.js";
@@ -55,8 +56,9 @@ export class Membership {
       const keys = controller.groupBy
         ? [...new Set(controller.groupBy(object, this.#context))]
         : [parent.metadata.name];
-      if (keys.some((key) => typeof key !== "string" || key.length > 300))
-        throw new Error("a key is not a string of up to 300 characters");
+      if (keys.some((key) => typeof key !== "string" || key.length > LIMITS.keyLength))
+        throw new Error(`a key is not a string of up to ${LIMITS.keyLength} characters`);
+      if (keys.length > LIMITS.groups) throw new Error(`it is in more than ${LIMITS.groups} groups. Split it.`);
       return keys.length > 0 ? keys : [NO_GROUP];
     } catch (error) {
       const message = host.secrets.text(

@@ -1,6 +1,6 @@
 /** Writes verdicts and Events to parents, and lets go of parents that are cleaned up. */
 import { versionOf } from "../cache/informer.js";
-import { isApiError } from "../kube/errors.js";
+import { type ApiError, isApiError } from "../kube/errors.js";
 import { finalizerOf } from "../plan/marks.js";
 import { wordsOfRefusal } from "../plan/refusal.js";
 import type { JsonObject } from "../schema/json.js";
@@ -60,6 +60,10 @@ async function write(
   }
 }
 
+/** An object that is too large for etcd, though not for the API server, comes back as a 500. */
+const isStatusRefused = (error: unknown): error is ApiError =>
+  isApiError(error, 400, 413, 422) || (isApiError(error, 500) && /too large|larger than max/.test(error.message));
+
 function recordTransitions(
   pass: Pass,
   parent: KubeObject,
@@ -97,11 +101,11 @@ export class Publisher {
     if (!pass.controller.groupBy) return new Map([[unit.key, word]]);
     const key = nameKey(parent.metadata);
     const basis = basisOf(parent);
-    const ids = pass.membership.unitsOf(parent);
+    const ids = new Set(pass.membership.unitsOf(parent));
     const all = [...(this.#words.get(key) ?? []), [unit.id, { basis, word }] as const];
-    const words = new Map(all.filter(([id, said]) => ids.includes(id) && said.basis === basis));
+    const words = new Map(all.filter(([id, said]) => ids.has(id) && said.basis === basis));
     this.#words.set(key, words);
-    if (words.size < ids.length) return undefined;
+    if (words.size < ids.size) return undefined;
     return new Map(
       [...words]
         .map(([id, said]): [string, Word] => [id.slice(id.indexOf("/") + 1), said.word])
@@ -123,7 +127,7 @@ export class Publisher {
     if (!statement && !before && !pass.holds(parent)) return;
     try {
       await write(pass, parent, before, statement).catch((error: unknown) => {
-        if (!statement?.fields || !isApiError(error, 400, 422)) throw error;
+        if (!statement?.fields || !isStatusRefused(error)) throw error;
         const message = pass.secrets.text(
           `The status that render returned was refused: ${wordsOfRefusal(error, false)}`,
         );

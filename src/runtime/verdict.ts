@@ -14,8 +14,8 @@ const Ledger = z.object({
   children: lenient(z.record(z.string(), z.array(z.string()))),
   /** The generation, or else the resourceVersion, of each referenced object that the verdict is about. */
   inputs: lenient(z.record(z.string(), z.string())),
-  /** The keys of the groups that may hold something for this member. */
-  groups: lenient(z.array(z.string())),
+  /** The keys of the groups that may hold something for this member: those that it is in, and is leaving. */
+  groups: lenient(z.array(z.string()).max(2 * LIMITS.groups)),
   /** The status fields and condition types that `render` set, so that they can be taken away again. */
   fields: lenient(z.array(z.string())),
   types: lenient(z.array(z.string())),

@@ -6,7 +6,7 @@ import { eventually, startOperator } from "../support/operator.js";
 import { cloud } from "./cloud.js";
 import { KIT_CRD, Kit, kitController, type Render, scene } from "./scene.js";
 
-const cluster = useCluster({ crds: [KIT_CRD] });
+const cluster = useCluster({ crds: [KIT_CRD], controllerManager: false });
 
 describe.concurrent("one namespace's editor", () => {
   test("cannot reach another's objects or resources by forged status, marks or owner references", async (t) => {
@@ -116,6 +116,10 @@ describe.concurrent("a Secret's value", () => {
 
 describe.concurrent("limits", () => {
   const many = (count: number) => Array.from({ length: count }, (_, i) => `item-${i}`);
+  const GROUPED: [object, Render] = [
+    { manages: [ConfigMap], groupBy: ({ spec }: any) => spec.keys },
+    (_spec, ctx, { key }) => void ctx.manage(ConfigMap, { metadata: { name: key } }),
+  ];
   const cycle: any = {};
   cycle.self = cycle;
   test.for<[string, (ctx: any) => unknown, string, string]>([
@@ -170,6 +174,37 @@ describe.concurrent("limits", () => {
     const { message = "" } = (await s.set({}, { Synced: "Long" })).condition("Synced")!;
     t.expect(message.length).toBeLessThanOrEqual(4096);
     t.expect(message).toMatch(/…and 97 more\.$/);
+  });
+
+  test.for([1.7e6, 4e6])("a status of %d bytes, which cannot be stored, is named as the problem", async (size, t) => {
+    const s = await scene(cluster, t, {}, (spec, ctx) => {
+      const message = "x".repeat(4000);
+      for (let i = 0; i < spec.size / message.length; i++)
+        ctx.condition({ type: `Part${i}`, status: "True", reason: "Long", message });
+    });
+    const { condition } = await s.set({ size }, { Synced: "InvalidStatus" });
+    t.expect(condition("Synced")?.message).toContain("too large");
+    await s.set({ size: 1 }, { Ready: "True" });
+  });
+
+  test.for<[string, string[], string]>([
+    ["groups", many(1001), "more than 1000 groups"],
+    ["a group's key", ["k".repeat(301)], "up to 300 characters"],
+  ])("past the limit on %s comes a refusal, and the groups that it had stay", async ([, keys, words], t) => {
+    const s = await scene(cluster, t, ...GROUPED);
+    await s.set({ keys: ["a"] }, { Ready: "True" });
+    const { condition } = await s.set({ keys }, { Synced: "FilterFailed" });
+    t.expect(condition("Synced")?.message).toContain(words);
+    t.expect(await s.get(ConfigMap, "a")).toBeDefined();
+  });
+
+  test("a forged list of groups beyond the limit makes no work, and is replaced", async (t) => {
+    const s = await scene(cluster, t, ...GROUPED);
+    await s.set({ keys: ["a"] }, { Ready: "True" });
+    const forged = JSON.stringify({ v: 1, groups: many(10_000) });
+    await s.edit(Kit, "kit", { metadata: { annotations: { "status.throughline.dev/kit": forged } } });
+    await eventually(async () => t.expect((await s.verdict({ Ready: "True" })).verdict.groups?.join()).toBe("a"));
+    t.expect(s.operator.logs.filter(({ object }) => object?.includes("item-"))).toEqual([]);
   });
 
   test("64-bit integers pass through unchanged, ours and others'", async (t) => {
