@@ -19,13 +19,15 @@ export function put<T>(object: Record<string, T>, key: string, value: NoInfer<T>
 }
 
 const MAY_HOLD_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
+/** A whole text, as the item of a set is in `managedFields`. */
+const IS_LONG_INTEGER = /^\s*-?\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 // Node 20's JSON has no access to a number's source text, so long integers cross it as tagged strings.
 const TAG = `int-${randomUUID()}:`;
 const TAGGED = new RegExp(`"${TAG}(-?\\d+)"`, "g");
 
 export function parseJson(text: string): unknown {
-  if (!MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text);
+  if (!MAY_HOLD_LONG_INTEGER.test(text) && !IS_LONG_INTEGER.test(text)) return JSON.parse(text);
   const tagged = text.replace(STRING_OR_NUMBER, (token) =>
     /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${TAG}${token}"` : token,
   );

@@ -3,7 +3,9 @@ import { expect, test } from "vitest";
 import { formatPath, getAt, isWithin, parsePath, withValueAt } from "./path.js";
 
 const key = fc.oneof(fc.string(), fc.constantFrom("a", "ab", "a.b/c", '"]', "\\", "__proto__", "constructor", "0"));
-const path = fc.array(fc.oneof(key, fc.nat(9), fc.record({ name: key }, { noNullPrototype: true })));
+const longId = fc.bigInt(2n ** 53n, 2n ** 63n - 1n);
+const item = fc.record({ name: fc.oneof(key, longId) }, { noNullPrototype: true });
+const path = fc.array(fc.oneof(key, fc.nat(9), item));
 const keys = fc.array(key, { minLength: 1, maxLength: 4 });
 
 test("a path reads back as it was written", () => {

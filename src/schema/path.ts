@@ -1,5 +1,5 @@
 /** Field paths, written `spec.rules[0].host`, `metadata.annotations["a.b/c"]` or `spec.ports[{"port":80}]`. */
-import { isObject, type JsonObject, own, put } from "./json.js";
+import { isObject, type JsonObject, own, parseJson, put, stringifyJson } from "./json.js";
 
 /** Picks the item of a keyed list that has these values. */
 export type ItemKey = Readonly<Record<string, unknown>>;
@@ -12,7 +12,7 @@ const SEGMENT = /\.?([A-Za-z_][\w-]*)|\[(\d+|"(?:[^"\\]|\\.)*"|\{(?:[^"}]|"(?:[^
 /** The text of a path one segment longer than `prefix`. */
 export function extendPath(prefix: string, segment: Segment): string {
   if (typeof segment === "string" && PLAIN.test(segment)) return prefix ? `${prefix}.${segment}` : segment;
-  return `${prefix}[${JSON.stringify(segment)}]`;
+  return `${prefix}[${stringifyJson(segment)}]`;
 }
 
 export function formatPath(path: Path): string {
@@ -25,7 +25,7 @@ export function parsePath(text: string): Path {
   while (SEGMENT.lastIndex < text.length) {
     const match = SEGMENT.exec(text);
     if (!match) throw new Error(`"${text}" is not a field path. Write it like spec.rules[0].host or data["a.b"].`);
-    path.push(match[1] ?? (JSON.parse(match[2] as string) as Segment));
+    path.push(match[1] ?? (parseJson(match[2] as string) as Segment));
   }
   return path;
 }
