@@ -1,20 +1,18 @@
 /** `throughline demo`: plays the reports on an embedded control plane. */
-import { dirname } from "node:path";
 import type { ControlPlane } from "../cluster/types.js";
 import { type PlayOptions, play } from "../demo/play.js";
 import { STORIES } from "../demo/stories.js";
-import { shellWord } from "./shell.js";
+import { exportLines } from "./shell.js";
 import { stopRequested } from "./signals.js";
 
 const print = (text: string) => void process.stdout.write(`${text}\n`);
 
-async function stayUp({ kubeconfig, kubectl }: ControlPlane): Promise<void> {
+async function stayUp(cluster: ControlPlane): Promise<void> {
   const interrupted = stopRequested();
   print(`
 The cluster and the controllers are still running. In another terminal:
 
-  export KUBECONFIG=${shellWord(kubeconfig)}
-  export PATH=${shellWord(dirname(kubectl))}:"$PATH"
+${exportLines(cluster)}
   kubectl get pulps,crdbclusters,kuadrants,ingresses --all-namespaces
   kubectl edit pulp packages -n pulp
 

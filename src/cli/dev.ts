@@ -1,18 +1,17 @@
-import { dirname, relative } from "node:path";
+import { relative } from "node:path";
 import colors from "picocolors";
 import { describeExit } from "../cluster/guard.js";
 import type { ControlPlane } from "../cluster/types.js";
-import { readManifests } from "../schema/documents.js";
-import type { KubeObject } from "../schema/object.js";
+import { readCrds } from "../schema/documents.js";
 import { nextChange } from "./dev/sources.js";
 import { Stage } from "./dev/stage.js";
 import { Version } from "./dev/version.js";
 import type { Needs } from "./dev/worker.js";
-import { reportError, UsageError } from "./errors.js";
+import { reportError } from "./errors.js";
 import { modulePath } from "./load.js";
 import { BUNDLED } from "./own-package.js";
 import type { TuningFlags } from "./run-flags.js";
-import { shellWord } from "./shell.js";
+import { exportLines } from "./shell.js";
 import { stopRequested } from "./signals.js";
 
 export interface DevFlags extends TuningFlags {
@@ -23,7 +22,7 @@ const say = (line: string): void => void process.stdout.write(`${line}\n`);
 
 export async function dev(names: readonly string[], flags: DevFlags): Promise<number> {
   const entries = names.filter((name) => !BUNDLED.includes(name)).map(modulePath);
-  const crds = (await Promise.all((flags.crd ?? []).map(crdsIn))).flat();
+  const crds = (await Promise.all((flags.crd ?? []).map(readCrds))).flat().map(({ object }) => object);
   const stage = new Stage(crds, say);
   const stopping = new AbortController();
   void stopRequested().then(() => stopping.abort());
@@ -40,7 +39,7 @@ export async function dev(names: readonly string[], flags: DevFlags): Promise<nu
     const previous = running;
     running = next;
     await previous?.stop();
-    if (!greeted) say(greeting(plane, needs));
+    if (!greeted) say(greeting(plane, needs, stage.simulatedSettings));
     greeted = true;
     const started = next.call("start").catch((error: unknown) => {
       running = undefined;
@@ -85,19 +84,11 @@ export async function dev(names: readonly string[], flags: DevFlags): Promise<nu
   }
 }
 
-async function crdsIn(path: string): Promise<KubeObject[]> {
-  const objects = (await readManifests(path)).map(({ object }) => object);
-  const crds = objects.filter(({ kind }) => kind === "CustomResourceDefinition");
-  if (crds.length === 0) throw new UsageError(`--crd: ${path} holds no CustomResourceDefinition.`);
-  return crds;
-}
-
-function greeting({ kubeconfig, kubectl }: ControlPlane, { parents }: Needs): string {
+function greeting(plane: ControlPlane, { parents }: Needs, simulated: Record<string, string>): string {
   return `
 The cluster is up. In another terminal:
 
-  export KUBECONFIG=${shellWord(kubeconfig)}
-  export PATH=${shellWord(dirname(kubectl))}:"$PATH"
+${exportLines(plane, simulated)}
   kubectl get ${parents.join(",")}
 `;
 }

@@ -12,7 +12,7 @@ import { groupOf } from "../schema/object.js";
 import { UsageError } from "./errors.js";
 import { dnsLabel } from "./flags.js";
 import { loadControllers } from "./load.js";
-import { colors, type PreviewFlags, readFiles, withCluster } from "./plan.js";
+import { colors, type PreviewFlags, readFiles, withCluster } from "./preview.js";
 
 export interface ExplainFlags extends PreviewFlags {
   offline?: boolean;

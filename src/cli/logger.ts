@@ -1,14 +1,12 @@
 import colors from "picocolors";
 import { pino } from "pino";
 import type { Logger } from "../runtime/options.js";
+import { printable } from "../schema/text.js";
 import type { LogLevel } from "./flags.js";
 
 const PAINT: Record<string, (text: string) => string> = { debug: colors.dim, warn: colors.yellow, error: colors.red };
 
-/** Control characters are escaped, so that text from an object cannot forge a line or drive the terminal. */
-const printable = (text: string): string =>
-  text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);
-
+/** Text from an object cannot forge a line or drive the terminal. */
 export function consoleLine(json: string): string {
   const { level = "", ts = "", msg = "", ...fields } = JSON.parse(json) as Record<string, string>;
   const pairs = Object.entries<unknown>(fields).map(([key, value]) => {

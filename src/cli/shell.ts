@@ -1,4 +1,14 @@
-/** `text` as one word of a command that the user is to paste into a POSIX shell. */
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+import { dirname } from "node:path";
+import type { ControlPlane } from "../cluster/types.js";
+import { shellWord } from "../schema/text.js";
+
+/** Indented lines that point another terminal at an embedded control plane, and set `env` there too. */
+export function exportLines({ kubeconfig, kubectl }: ControlPlane, env: Record<string, string> = {}): string {
+  return [
+    `KUBECONFIG=${shellWord(kubeconfig)}`,
+    `PATH=${shellWord(dirname(kubectl))}:"$PATH"`,
+    ...Object.entries(env).map(([name, value]) => `${name}=${shellWord(value)}`),
+  ]
+    .map((assignment) => `  export ${assignment}`)
+    .join("\n");
 }

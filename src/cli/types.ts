@@ -1,12 +1,11 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { kindsSource, moduleSource } from "../schema/crd-to-source.js";
-import { InputError, readManifests } from "../schema/documents.js";
+import { InputError, readCrds } from "../schema/documents.js";
 
 /** Writes typed kinds for the CRDs in a file or folder, to `out` or standard output. Other objects are passed over. */
 export async function types(options: { crd: string; out?: string | undefined }): Promise<number> {
-  const crds = (await readManifests(options.crd)).filter(({ object }) => object.kind === "CustomResourceDefinition");
-  if (crds.length === 0) throw new InputError(options.crd, undefined, "it holds no CustomResourceDefinition.");
+  const crds = await readCrds(options.crd);
   const names = new Set<string>();
   const source = moduleSource(
     crds.map(({ object, file, line }) => {

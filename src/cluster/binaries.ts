@@ -8,7 +8,7 @@ import { describeExit, guardedFolder, spawnGuarded } from "./guard.js";
 import { withLock } from "./lock.js";
 import type { ControlPlaneOptions } from "./types.js";
 
-export const KUBERNETES_VERSION = "1.34.3";
+const KUBERNETES_VERSION = "1.34.3";
 
 export interface Binaries {
   etcd: string;

@@ -5,10 +5,9 @@ import { wordsOfRefusal } from "../plan/refusal.js";
 import { isSecret } from "../render/concealer.js";
 import type { Manifest } from "../schema/documents.js";
 import { equal, isObject, mergePatch, parseJson, stringifyJson } from "../schema/json.js";
-import { groupOf, type KubeObject, type ObjectRef, refOf } from "../schema/object.js";
+import { groupOf, type KubeObject, LAST_APPLIED, type ObjectRef, refOf } from "../schema/object.js";
 import { getAt } from "../schema/path.js";
 import { ANY, type Shape } from "../schema/shape.js";
-import { LAST_APPLIED } from "./diff.js";
 import type { Rehearsal } from "./rehearsal.js";
 import { threeWay } from "./three-way.js";
 

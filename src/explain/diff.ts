@@ -3,11 +3,9 @@ import { diffArrays } from "diff";
 import { itemId, itemKey } from "../plan/field-record.js";
 import { isReservedKey } from "../plan/marks.js";
 import { equal, isObject, type JsonObject, own, parseJson } from "../schema/json.js";
-import type { KubeObject } from "../schema/object.js";
+import { type KubeObject, LAST_APPLIED } from "../schema/object.js";
 import { getAt, type Path, type Segment } from "../schema/path.js";
 import { ANY, fieldShape, type Shape } from "../schema/shape.js";
-
-export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 export interface Difference {
   path: Path;

@@ -1,8 +1,9 @@
 /** An explanation as a table for the terminal, and as JSON. */
 import { type ObjectRef, objectKey } from "../schema/object.js";
 import { formatPath } from "../schema/path.js";
+import { count, printable } from "../schema/text.js";
 import { type Effect, type Explanation, type Feed, type FieldReport, feedsOf } from "./explanation.js";
-import { type Colors, count, nameOf, pathText, printable, printableJson, valueText } from "./text.js";
+import { type Colors, nameOf, pathText, printableJson, valueText } from "./text.js";
 
 type Paint = (text: string) => string;
 

@@ -1,7 +1,8 @@
 /** Explanations as one Mermaid flowchart: a box for each object, a node for each field. It shows no values. */
 import { type ObjectRef, objectKey } from "../schema/object.js";
+import { printable } from "../schema/text.js";
 import type { Explanation, FieldReport } from "./explanation.js";
-import { nameOf, pathText, printable } from "./text.js";
+import { nameOf, pathText } from "./text.js";
 
 /** Mermaid reads quotes, HTML, Markdown, maths, icons, links and directives in a label, so little is left as it is. */
 function label(text: string): string {

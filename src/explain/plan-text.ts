@@ -3,9 +3,10 @@ import { diffLines } from "diff";
 import { ROLL_ANNOTATION } from "../render/roll.js";
 import { equal, isObject } from "../schema/json.js";
 import { formatPath } from "../schema/path.js";
+import { printable } from "../schema/text.js";
 import type { Change, FieldChange } from "./changes.js";
 import type { Forecast, Plan } from "./plan.js";
-import { type Colors, nameOf, pathText, printable, printableJson, valueText } from "./text.js";
+import { type Colors, nameOf, pathText, printableJson, valueText } from "./text.js";
 
 type Line = [sign: "+" | "-" | "~" | " ", text: string];
 

@@ -9,6 +9,7 @@ import type { Previewed } from "../runtime/preview.js";
 import { newUnit } from "../runtime/unit.js";
 import type { Manifest } from "../schema/documents.js";
 import { equal } from "../schema/json.js";
+import { apiVersionsOf } from "../schema/kind.js";
 import { describe, type KubeObject, type ObjectRef, objectKey, refOf, typeKey } from "../schema/object.js";
 import type { ApplyOptions } from "./apply-file.js";
 import { type Change, changeOfFile, changesOfPass } from "./changes.js";
@@ -142,8 +143,7 @@ function notesOn({ api, controllers }: Session, applied: readonly ObjectRef[], s
   const kinds = controllers.flatMap(kindsOf);
   for (const ref of applied) {
     const kind = kinds.find((candidate) => typeKey(candidate) === typeKey(ref));
-    const isSameSchema = kind?.schema?.alsoServes.some((version) => ref.apiVersion.endsWith(`/${version}`));
-    if (kind && kind.apiVersion !== ref.apiVersion && !isSameSchema) {
+    if (kind && !apiVersionsOf(kind).includes(ref.apiVersion)) {
       notes.push(
         `${describe(ref)} was taken as ${kind.apiVersion} without conversion. Write it in that version to be sure.`,
       );

@@ -1,19 +1,13 @@
 /** How objects, paths and values are written for people. */
+
 import type { createColors } from "picocolors";
 import { OUTSIDE } from "../runtime/pass.js";
 import { stringifyJson } from "../schema/json.js";
 import { describe, type ObjectRef } from "../schema/object.js";
 import { extendPath, type Path } from "../schema/path.js";
+import { printable } from "../schema/text.js";
 
 export type Colors = ReturnType<typeof createColors>;
-
-/** Users' text must not move the cursor, start a line, or turn the writing direction round. */
-export function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\p{Cs}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-}
 
 /** The same JSON, with nothing in it that a terminal would act on. */
 export function printableJson(value: unknown): string {
@@ -42,5 +36,3 @@ export function valueText(value: unknown): string {
     typeof value === "string" && /^(?!(?:true|false|null)$)(?:\*\*\*|[A-Za-z/][\w./:@=+*-]*)$/.test(value);
   return printable(isPlain ? value : (stringifyJson(value) ?? ""));
 }
-
-export const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`;

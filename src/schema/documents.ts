@@ -4,7 +4,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { INPUT_LIMITS, InputError } from "./input-error.js";
 import { isObject, type JsonObject } from "./json.js";
-import type { KubeObject } from "./object.js";
+import { type KubeObject, LAST_APPLIED } from "./object.js";
 import { formatPath, type Path } from "./path.js";
 import { lineOf, type ParsedDocument, parseDocuments } from "./yaml-read.js";
 
@@ -37,7 +37,6 @@ const SERVER_METADATA = [
   "selfLink",
   "uid",
 ];
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const FILE_ERRORS: Readonly<Record<string, string>> = {
   EACCES: "permission denied.",
   EISDIR: "this is a folder. Name a file.",
@@ -176,4 +175,11 @@ export async function readManifests(path: string, options: ManifestOptions = {})
   }
   if (manifests.length === 0) throw new InputError(nameOf(path), undefined, "it holds no objects.");
   return manifests;
+}
+
+/** The CRDs among the objects at `path`. Throws `InputError`, also if there are none. */
+export async function readCrds(path: string): Promise<Manifest[]> {
+  const crds = (await readManifests(path)).filter(({ object }) => object.kind === "CustomResourceDefinition");
+  if (crds.length === 0) throw new InputError(nameOf(path), undefined, "it holds no CustomResourceDefinition.");
+  return crds;
 }

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import type { Resource, TypeMeta } from "./object.js";
+import { groupOf, type Resource, type TypeMeta } from "./object.js";
 
 export interface PrinterColumn {
   name: string;
@@ -45,4 +45,9 @@ export interface BodyMeta {
   namespace?: string | undefined;
   labels?: Record<string, string | undefined> | undefined;
   annotations?: Record<string, string | undefined> | undefined;
+}
+
+/** Each version in which a kind may be served, its own first. */
+export function apiVersionsOf({ apiVersion, schema }: Kind): string[] {
+  return [apiVersion, ...(schema?.alsoServes ?? []).map((version) => `${groupOf(apiVersion)}/${version}`)];
 }

@@ -62,6 +62,9 @@ export interface Condition {
   observedGeneration?: number;
 }
 
+/** The annotation in which `kubectl apply` keeps the file, a Secret's values included. */
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
 export function refOf({ apiVersion, kind, metadata }: Resource): ObjectRef {
   return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace };
 }

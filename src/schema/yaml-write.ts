@@ -1,4 +1,5 @@
 import { Document, visit } from "yaml";
+import { unicodeEscape } from "./text.js";
 import { NEEDS_ESCAPE, resolvePlain } from "./yaml-scalars.js";
 
 /** Strings to kubectl, but dates, sexagesimals or merge keys to it or to other YAML 1.1 readers. */
@@ -23,7 +24,7 @@ function documentOf(value: unknown): string {
   });
   const text = document.toString({ lineWidth: 0, blockQuote: "literal", doubleQuotedAsJSON: true });
   // JSON's quoting leaves some of these raw. By now they occur only between double quotes.
-  return text.replace(ESCAPED, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(ESCAPED, unicodeEscape);
 }
 
 /** One YAML document for each object, which kubectl reads back unchanged. */

@@ -39,7 +39,7 @@ type Output = Pick<Rendering, "declared" | "status" | "reports" | "conditions" |
 
 const NOTHING: Output = { declared: [], status: {}, reports: [], conditions: [], renderAgainAt: undefined };
 
-export function nameOfDeclared(declared: Declared): string {
+function nameOfDeclared(declared: Declared): string {
   if (declared.type === "outside") return `${declared.kind.kind} ${declared.id}`;
   return (declared.type === "patch" ? "patch " : "") + describe(declared.ref);
 }

@@ -7,7 +7,7 @@ import { readVerdict } from "../../src/runtime/verdict.js";
 import { readManifests } from "../../src/schema/documents.js";
 import { type KubeObject, refOf } from "../../src/schema/object.js";
 import { serve } from "../../src/simulators/server.js";
-import { folderWith, ROOT, startCli } from "./support.js";
+import { execute, folderWith, MAIN, ROOT, startCli } from "./support.js";
 
 const kinds = (fields = "") => `
 import { defineKind, z } from "throughline";
@@ -33,7 +33,9 @@ export default defineController({
 
 const style = (body: string) => `export function style(text: string): string { ${body} }`;
 
-test("dev reloads on save and keeps the cluster, whatever goes wrong in between", { timeout: 300_000 }, async (t) => {
+test.concurrent("dev reloads on save and keeps the cluster, whatever goes wrong in between", {
+  timeout: 300_000,
+}, async (t) => {
   const cwd = folderWith(t, { "src/controller.ts": CONTROLLER, "src/kinds.ts": kinds(), "lib/.keep": "" });
   const save = (name: string, text: string): void => {
     writeFileSync(join(cwd, "saving"), text);
@@ -79,7 +81,7 @@ test("dev reloads on save and keeps the cluster, whatever goes wrong in between"
   t.expect(existsSync(kubeconfig)).toBe(false);
 });
 
-test("dev gives ngrok and managed-certs their simulators, whatever account the environment names", async (t) => {
+test.concurrent("dev gives ngrok and managed-certs their simulators, whatever account the environment names", async (t) => {
   const account = await serve(() => ({ status: 500, body: {} }));
   t.onTestFinished(() => account.stop());
   const env = {
@@ -90,7 +92,7 @@ test("dev gives ngrok and managed-certs their simulators, whatever account the e
     GOOGLE_OAUTH_ACCESS_TOKEN: "own-token",
   };
   const dev = startCli(t, ["dev", "ngrok", "managed-certs", "--poll-interval=300ms"], { env });
-  const [, kubeconfig] = await dev.prints(/export KUBECONFIG=(\S+)/);
+  const [exports, kubeconfig] = await dev.prints(/export KUBECONFIG=(\S+)\n(?: *export .*\n)+(?= *kubectl)/);
   const api = new KubeClient(await loadConnection({ kubeconfig }));
   t.onTestFinished(() => api.close());
 
@@ -105,5 +107,9 @@ test("dev gives ngrok and managed-certs their simulators, whatever account the e
       .poll(async () => readVerdict((await api.get(ref)) as KubeObject, name)?.conditions)
       .toContainEqual(t.expect.objectContaining({ type: "Ready", status: "True" }));
   }
+  // As the manual has it: in another terminal, with what `dev` printed.
+  const plan = `sed 's/old@/new@/' examples/ngrok/moduleset.yaml | "${process.execPath}" "${MAIN}" plan ngrok -f -`;
+  const { stdout, stderr } = await execute("sh", ["-ec", `${exports}${plan}`], { cwd: ROOT, env });
+  t.expect(stdout, stderr).toMatch(/update CloudEndpoint[\s\S]*Plan: 2 to update/);
   t.expect(account.calls).toEqual([]);
 });

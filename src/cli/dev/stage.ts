@@ -21,6 +21,8 @@ const SIMULATORS = new Map<string, (plane: ControlPlane) => Promise<Simulator>>(
 ]);
 
 export class Stage {
+  /** What `plan` and `explain` need to reach the simulators. None of it is a real credential. */
+  readonly simulatedSettings: Record<string, string> = {};
   #plane: ControlPlane | undefined;
   #crds: readonly KubeObject[] = [];
   #installed: readonly KubeObject[] = [];
@@ -69,6 +71,8 @@ export class Stage {
       if (!this.#simulators.has(name)) {
         const simulator = await start(plane);
         this.#simulators.set(name, simulator);
+        const own = Object.entries(simulator.env).filter(([variable]) => variables.includes(variable));
+        Object.assign(this.simulatedSettings, Object.fromEntries(own));
         this.say(`A simulator at ${simulator.url} stands in for ${name}. The live service is not called.`);
       }
       for (const variable of variables) delete env[variable];

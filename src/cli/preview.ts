@@ -1,0 +1,56 @@
+/** What `plan` and `explain` share: their flags, their files and their cluster. */
+import pc from "picocolors";
+import type { ApplyOptions } from "../explain/apply-file.js";
+import type { SessionOptions } from "../explain/session.js";
+import type { Colors } from "../explain/text.js";
+import type { Connection } from "../kube/api.js";
+import { KubeClient } from "../kube/client.js";
+import type { Controller } from "../render/controller.js";
+import { InputError, type Manifest, readManifests } from "../schema/documents.js";
+import { dnsLabel, namespacesIn } from "./flags.js";
+import type { ConnectionFlags } from "./run-flags.js";
+
+export interface PreviewFlags extends ConnectionFlags {
+  filename?: string[];
+  namespace?: string;
+  serverSide?: boolean;
+  watchNamespace?: string[];
+  selector?: string;
+  clusterId?: string;
+  json?: boolean;
+}
+
+/** picocolors also colours wherever `CI` is set, which would put escape codes into a file or a review comment. */
+export function colors(): Colors {
+  const { FORCE_COLOR } = process.env;
+  return pc.createColors(pc.isColorSupported && FORCE_COLOR !== "0" && Boolean(process.stdout.isTTY || FORCE_COLOR));
+}
+
+/** As kubectl does, it refuses an object whose namespace is not the one that `-n` names. */
+export async function readFiles({ filename = [], namespace }: PreviewFlags): Promise<Manifest[]> {
+  const manifests: Manifest[] = [];
+  for (const path of filename) manifests.push(...(await readManifests(path)));
+  const stray = manifests.find(
+    ({ object: { metadata } }) => (namespace ?? metadata.namespace) !== (metadata.namespace ?? namespace),
+  );
+  if (!stray) return manifests;
+  const problem = `its namespace is ${JSON.stringify(stray.object.metadata.namespace)}, and -n says ${namespace}. Drop one.`;
+  throw new InputError(stray.file, stray.line, problem);
+}
+
+export async function withCluster<T>(
+  controllers: readonly Controller[],
+  connection: Connection,
+  flags: PreviewFlags,
+  work: (options: SessionOptions & ApplyOptions) => Promise<T>,
+): Promise<T> {
+  const { selector, clusterId, serverSide } = flags;
+  const namespace = dnsLabel(flags.namespace ?? connection.namespace ?? "default", "--namespace");
+  const namespaces = namespacesIn(flags.watchNamespace, "--watch-namespace");
+  const api = new KubeClient(connection);
+  try {
+    return await work({ api, controllers, namespace, namespaces, selector, clusterId, serverSide });
+  } finally {
+    api.close();
+  }
+}
