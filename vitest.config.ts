@@ -1,22 +1,45 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const source = (file: string) => fileURLToPath(new URL(`src/${file}`, import.meta.url));
 
+/** With no timings from an earlier run, vitest goes by file size, and these short files would end the run alone. */
+const SLOW = /check\/check\.|histories\.test|-faults\.|-crash\.|cli\/(dev|tutorial|manifests)\.|demo\./;
+
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId, project }: TestSpecification) =>
+      project.name === "unit" ? 2 : SLOW.test(moduleId) ? 0 : 1;
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
+const resolve = {
+  alias: [
+    { find: /^throughline$/, replacement: source("index.ts") },
+    { find: /^throughline\/testing$/, replacement: source("testing.ts") },
+  ],
+};
+const patience = { testTimeout: 120_000, hookTimeout: 300_000, expect: { poll: { timeout: 45_000, interval: 50 } } };
+
 export default defineConfig({
-  resolve: {
-    alias: [
-      { find: /^throughline$/, replacement: source("index.ts") },
-      { find: /^throughline\/testing$/, replacement: source("testing.ts") },
-    ],
-  },
   test: {
-    include: ["src/**/*.test.ts", "test/**/*.test.ts"],
     // Most files under test/ start a control plane of their own, and spend much of their time waiting on it.
     maxWorkers: 3,
-    globalSetup: ["test/support/global-setup.ts"],
-    testTimeout: 120_000,
-    hookTimeout: 300_000,
-    expect: { poll: { timeout: 45_000, interval: 50 } },
+    sequence: { sequencer: SlowFirst },
+    projects: [
+      // A process for each file would cost more than these tests do.
+      { resolve, test: { ...patience, name: "unit", include: ["src/**/*.test.ts"], isolate: false } },
+      {
+        resolve,
+        test: {
+          ...patience,
+          name: "system",
+          include: ["test/**/*.test.ts"],
+          globalSetup: ["test/support/global-setup.ts"],
+        },
+      },
+    ],
   },
 });

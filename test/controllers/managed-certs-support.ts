@@ -6,15 +6,18 @@ import type { Identity } from "../../src/cluster/types.js";
 import controllers from "../../src/controllers/managed-certs/index.js";
 import { MANAGED, PRE_SHARED } from "../../src/controllers/managed-certs/ingresses.js";
 import { ManagedCertificate } from "../../src/controllers/managed-certs/kinds.js";
-import { Ingress, type ObjectOf } from "../../src/index.js";
+import { Ingress, type ObjectOf, type Resource } from "../../src/index.js";
 import { readVerdict } from "../../src/runtime/verdict.js";
 import { type GoogleSimulatorOptions, startGoogleSimulator } from "../../src/simulators/google/index.js";
 import { discoveryChecker } from "../simulators/google-discovery.js";
 import { hasUpstream, type TestCluster } from "../support/cluster.js";
-import { startOperator } from "../support/operator.js";
+import { eventually, startOperator } from "../support/operator.js";
 
 export const [A, B, C, D] = ["a.example.com", "b.example.com", "c.example.com", "d.example.com"] as const;
 export const POLL_MS = 250;
+
+const conditionOf = (object: Resource | undefined, type: string, controller = "managed-certs") =>
+  object && readVerdict(object, controller)?.conditions.find((each) => each.type === type);
 
 const problemsOf = hasUpstream ? discoveryChecker() : () => [];
 
@@ -66,14 +69,9 @@ export async function newSite(cluster: TestCluster, test: TestContext, options: 
       return names;
     },
     status: async (name?: string) => (await certificate(name))?.status,
-    async condition(type: string, name?: string) {
-      const object = await certificate(name);
-      return object && readVerdict(object, "managed-certs")?.conditions.find((each) => each.type === type);
-    },
-    async ingressCondition(type: string, name?: string) {
-      const object = await api.get(ingressRef(name));
-      return object && readVerdict(object, "managed-certs-ingress")?.conditions.find((each) => each.type === type);
-    },
+    condition: async (type: string, name?: string) => conditionOf(await certificate(name), type),
+    ingressCondition: async (type: string, name?: string) =>
+      conditionOf(await api.get(ingressRef(name)), type, "managed-certs-ingress"),
     preShared: async (name?: string) =>
       (await api.get(ingressRef(name)))?.metadata.annotations?.[PRE_SHARED]?.split(",") ?? [],
     /** The names of the project's managed certificates, oldest first. */
@@ -83,19 +81,21 @@ export async function newSite(cluster: TestCluster, test: TestContext, options: 
     /** Waits until one certificate is left, serves exactly these domains and is reported. Returns its name. */
     async serves(domains: string[]): Promise<string> {
       const seen = async () => {
-        const { certificateName, certificateStatus, domainStatus } = (await site.status()) ?? {};
-        const [ready, rotating] = [await site.condition("Ready"), await site.condition("Rotating")];
+        const object = await certificate();
+        const { certificateName, certificateStatus, domainStatus } = object?.status ?? {};
+        const [ready, rotating] = [conditionOf(object, "Ready"), conditionOf(object, "Rotating")];
         const atGoogle = site.atGoogle().map((name) => (name === certificateName ? "the reported one" : name));
         const verdict = ready?.status === "True" ? "Ready" : ready?.message;
         return { served: site.loadBalancer().served, atGoogle, certificateStatus, domainStatus, verdict, rotating };
       };
-      await test.expect.poll(seen).toEqual({
+      const wanted = {
         served: domains,
         atGoogle: ["the reported one"],
         certificateStatus: "Active",
         domainStatus: domains.map((domain) => ({ domain, status: "Active" })),
         verdict: "Ready",
-      });
+      };
+      await eventually(async () => test.expect(await seen()).toEqual(wanted));
       return site.atGoogle()[0] as string;
     },
     /** No moment without HTTPS for the domain, and none at which GKE could not follow the Ingress. */

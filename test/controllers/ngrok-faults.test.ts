@@ -1,9 +1,9 @@
-import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { beforeAll, expect, type TestContext, test } from "vitest";
 import ngrokController from "../../src/controllers/ngrok/index.js";
 import { crdsOf } from "../../src/runtime/install.js";
 import { readVerdict } from "../../src/runtime/verdict.js";
 import { Ingress } from "../../src/schema/builtin.js";
-import { startNgrokSimulator } from "../../src/simulators/ngrok/index.js";
+import { type NgrokSimulatorOptions, startNgrokSimulator } from "../../src/simulators/ngrok/index.js";
 import { useCluster } from "../support/cluster.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
 import { eventually, spawnOperator, startOperator } from "../support/operator.js";
@@ -16,96 +16,111 @@ beforeAll(() => installClass(cluster));
 
 const member = { email: "a@example.com" };
 
-async function protectedShop(options: Parameters<typeof startNgrokSimulator>[0] = {}) {
+/** One account, and in it `count` namespaces that each have a shop behind a login. */
+async function protectedShops(t: TestContext, count: number, options: NgrokSimulatorOptions = {}) {
   const ngrok = await startNgrokSimulator({ rateLimit: false, ...options });
-  onTestFinished(() => ngrok.stop());
-  const team = await newTenant(cluster, ngrok);
-  const seenOpen: number[] = [];
-  ngrok.afterWrite(({ writeNumber }) => {
-    if ([team.status(), team.status("/", { email: "b@example.com" })].includes(200)) seenOpen.push(writeNumber!);
+  t.onTestFinished(() => ngrok.stop());
+  const teams = await Promise.all(Array.from({ length: count }, () => newTenant(cluster, ngrok)));
+  const namespaces = teams.map(({ namespace }) => namespace);
+  const seenOpen: string[] = [];
+  ngrok.afterWrite(() => {
+    for (const team of teams) {
+      if ([team.status(), team.status("/", { email: "b@example.com" })].includes(200)) seenOpen.push(team.host);
+    }
   });
-  await team.apply(moduleSet("login", google(member.email)), team.ingress("shop", { modules: "login" }));
-  async function operate() {
-    const namespaces = [team.namespace];
+  for (const team of teams) {
+    await team.apply(moduleSet("login", google(member.email)), team.ingress("shop", { modules: "login" }));
+  }
+
+  async function operateUntilOneOfEach() {
     const operator = await startOperator(cluster, ngrokController, { env: ngrok.env, namespaces });
-    onTestFinished(() => operator.stop());
+    t.onTestFinished(() => operator.stop());
+    for (const team of teams) {
+      await eventually(async () => {
+        expect((await team.condition("shop", "Synced"))?.status).toBe("True");
+        const { deployments, configs, secrets, token } = await team.agents();
+        const counts = [...team.counts(), deployments.length, configs.length, secrets.length];
+        expect([counts, token]).toEqual([[1, 1, 1, 1, 1, 1], team.owned().credentials[0]?.token]);
+      });
+    }
+    const { domains, endpoints, credentials } = ngrok.account;
+    expect([domains.length, endpoints.length, credentials.length]).toEqual([count, count, count]);
+    for (const team of teams) {
+      await team.startAgent();
+      expect(team.visit("/", member).upstream).toBe(`http://shop.${team.namespace}.svc:80`);
+    }
+    expect(seenOpen).toEqual([]);
   }
-  async function expectOneOfEach() {
-    await eventually(async () => {
-      expect((await team.condition("shop", "Synced"))?.status).toBe("True");
-      const { domains, endpoints, credentials } = ngrok.account;
-      const { deployments, configs, secrets, token } = await team.agents();
-      const counts = [domains, endpoints, credentials, deployments, configs, secrets].map(({ length }) => length);
-      expect([counts, token]).toEqual([[1, 1, 1, 1, 1, 1], credentials[0]?.token]);
-    });
-    await team.startAgent();
-    expect([team.visit("/", member).upstream, seenOpen]).toEqual([`http://shop.${team.namespace}.svc:80`, []]);
-  }
-  return { ngrok, team, operate, expectOneOfEach };
+  return { ngrok, teams, namespaces, operateUntilOneOfEach };
 }
 
-/** Kills the operator once its nth write has taken effect, before it hears so. Returns that write, if there was one. */
-async function killAfterWrite(n: number) {
-  const shop = await protectedShop();
+/** More than a creation takes, and no more than the operator has workers. */
+const MOST_WRITES = 15;
+
+// The nth namespace gets no reply to its nth write, and nothing more through. So one SIGKILL falls after each write.
+test.concurrent("killed after each write of a creation in turn, it ends with one of each and never serves open", async (t) => {
+  const { ngrok, teams, namespaces, operateUntilOneOfEach } = await protectedShops(t, MOST_WRITES);
   const proxy = await startFaultProxy(cluster.connection);
-  const child = spawnOperator(cluster, ["ngrok", "--namespace", shop.team.namespace], {
-    ...shop.ngrok.env,
+  const child = spawnOperator(cluster, ["ngrok", "--namespace", namespaces.join()], {
+    ...ngrok.env,
     KUBECONFIG: proxy.kubeconfig,
   });
-  let writes = 0;
-  let fatal: string | undefined;
-  const count = async (method: string, path: string) => {
-    if (path.includes("/events") || ++writes !== n) return undefined;
-    fatal = `${method} ${path}`;
-    await child.kill();
+  const writes = new Map<string, number>();
+  const lastWrite = new Map<string, string>();
+  const namespaceIn = (path: string, body: unknown) => /test-\d+/.exec(path + JSON.stringify(body))?.[0] ?? "";
+  const isCutOff = (path: string, body: unknown) => lastWrite.has(namespaceIn(path, body));
+  const wrote = async (method: string, path: string, body: unknown) => {
+    const namespace = namespaceIn(path, body);
+    if (path.includes("/events")) return undefined;
+    writes.set(namespace, (writes.get(namespace) ?? 0) + 1);
+    if (writes.get(namespace) !== namespaces.indexOf(namespace) + 1) return undefined;
+    lastWrite.set(namespace, `${method} ${path}`);
+    await child.exited;
     return "drop" as const;
   };
-  proxy.afterWrite = ({ method, path }) => count(method, path);
-  const unhook = shop.ngrok.afterWrite(({ method, url }) => count(method, url.pathname));
+  proxy.afterWrite = ({ method, path, body }) => wrote(method, path, body);
+  proxy.inject({ on: ({ type, path, body }) => type === "write" && isCutOff(path, body), fault: "hang" });
+  const unhook = ngrok.afterWrite(({ method, url, body }) => wrote(method, url.pathname, body));
+  ngrok.inject({ on: ({ url, body }) => isCutOff(url.pathname, body), fault: "hang" });
   try {
-    await eventually(async () =>
-      expect(fatal ?? (await shop.team.condition("shop", "Synced"))?.status, child.output()).toMatch(/^True$|\//),
-    );
+    for (const { namespace, condition } of teams) {
+      await eventually(async () =>
+        expect(lastWrite.get(namespace) ?? (await condition("shop", "Synced"))?.status, child.output()).toMatch(
+          /^True$|\//,
+        ),
+      );
+    }
   } finally {
     await child.kill();
     await proxy.stop();
     unhook();
+    ngrok.heal();
   }
-  await shop.operate();
-  return { fatal, expectOneOfEach: shop.expectOneOfEach };
-}
+  await operateUntilOneOfEach();
 
-test("killed after each write of a creation in turn, it ends with one of each and never serves open", async () => {
-  const runs: Awaited<ReturnType<typeof killAfterWrite>>[] = [];
-  while (runs.every(({ fatal }) => fatal)) {
-    runs.push(...(await Promise.all([1, 2].map((step) => killAfterWrite(runs.length + step)))));
-  }
-  for (const run of runs) await run.expectOneOfEach();
-  const killedAfter = runs.map(({ fatal }) => fatal).join("\n");
+  expect(lastWrite.size).toBeLessThan(MOST_WRITES);
+  const killedAfter = [...lastWrite.values()].join("\n");
   for (const written of ["reserved_domains", "endpoints", "credentials", "secrets", "configmaps", "deployments"]) {
     expect(killedAfter).toMatch(new RegExp(`POST .*/${written}`));
   }
   expect(killedAfter).toMatch(/PATCH .*ingresses\/shop\/status/);
 }, 300_000);
 
-test("lost replies, late listings, a 429 and a 500 make no duplicates", async () => {
-  const shops = await Promise.all(
-    ["/reserved_domains", "/endpoints", "/credentials"].map(async (path) => {
-      const shop = await protectedShop({ listLagMs: 1000 });
-      const on = ({ method, url }: { method: string; url: URL }) => method === "POST" && url.pathname === path;
-      shop.ngrok.inject({ on, times: 1, fault: { status: 429, headers: { "retry-after": "1" } } });
-      shop.ngrok.inject({ on, times: 1, fault: "lose-reply" });
-      shop.ngrok.inject({ on: "read", times: 1, fault: { status: 500 } });
-      await shop.operate();
-      return shop;
-    }),
-  );
-  for (const shop of shops) await shop.expectOneOfEach();
-});
+test.concurrent.for(["/reserved_domains", "/endpoints", "/credentials"])(
+  "a lost reply, late listings, a 429 and a 500 make no duplicates in %s",
+  async (path, t) => {
+    const { ngrok, operateUntilOneOfEach } = await protectedShops(t, 1, { listLagMs: 1000 });
+    const on = ({ method, url }: { method: string; url: URL }) => method === "POST" && url.pathname === path;
+    ngrok.inject({ on, times: 1, fault: { status: 429, headers: { "retry-after": "1" } } });
+    ngrok.inject({ on, times: 1, fault: "lose-reply" });
+    ngrok.inject({ on: "read", times: 1, fault: { status: 500 } });
+    await operateUntilOneOfEach();
+  },
+);
 
-test("200 Ingresses at rest take under 60 requests a minute at the default interval", async () => {
+test("200 Ingresses at rest take under 60 requests a minute at the default interval", async (t) => {
   const ngrok = await startNgrokSimulator({ rateLimit: false });
-  onTestFinished(() => ngrok.stop());
+  t.onTestFinished(() => ngrok.stop());
   const team = await newTenant(cluster, ngrok);
   const names = Array.from({ length: 200 }, (_, i) => `shop-${i}`);
   await team.apply(moduleSet("login", google(member.email)));
@@ -113,7 +128,7 @@ test("200 Ingresses at rest take under 60 requests a minute at the default inter
   const { namespace } = team;
   const options = { env: ngrok.env, namespaces: [namespace], pollIntervalMs: 1000 };
   const operator = await startOperator(cluster, ngrokController, options);
-  onTestFinished(() => operator.stop());
+  t.onTestFinished(() => operator.stop());
   const isSynced = ({ type, status }: { type: string; status: string }) => type === "Synced" && status === "True";
   await eventually(async () => {
     expect(ngrok.account.credentials).toHaveLength(200);

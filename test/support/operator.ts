@@ -2,9 +2,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
-import { vi } from "vitest";
 import type { AuditEntry, ControlPlane, Identity } from "../../src/cluster/types.js";
 import type { Connection } from "../../src/kube/api.js";
+import { sleep } from "../../src/kube/backoff.js";
 import { KubeClient } from "../../src/kube/client.js";
 import type { Controller } from "../../src/render/controller.js";
 import { Operator } from "../../src/runtime/operator.js";
@@ -12,12 +12,24 @@ import type { OperatorOptions } from "../../src/runtime/options.js";
 import { readVerdict } from "../../src/runtime/verdict.js";
 import { type Condition, describe, type ObjectRef, type Resource, refOf } from "../../src/schema/object.js";
 
-/** As `vi.waitFor`, with room for a loaded machine. It also works in concurrent tests. */
-export function eventually<T>(
+/**
+ * Tries until `check` does not throw, with room for a loaded machine. It looks less often the longer it waits, since
+ * a dozen tests that each ask twenty times a second take a core from what they are waiting for.
+ */
+export async function eventually<T>(
   check: () => T | Promise<T>,
   timeout = Number(process.env.THROUGHLINE_TEST_WAIT_MS ?? 60_000),
 ): Promise<T> {
-  return vi.waitFor(check, { timeout, interval: 50 });
+  const started = Date.now();
+  for (;;) {
+    const waited = Date.now() - started;
+    try {
+      return await check();
+    } catch (error) {
+      if (waited > timeout) throw error;
+    }
+    await sleep(Math.min(20 + waited / 4, 250));
+  }
 }
 
 export interface TestOperator {
