@@ -1,6 +1,7 @@
 /** Gathers what a parent's units say into one verdict, and marks its transitions with Events. */
 import { versionOf } from "../cache/informer.js";
-import { isApiError } from "../kube/errors.js";
+import { type ApiError, isApiError } from "../kube/errors.js";
+import { finalizerOf } from "../plan/marks.js";
 import { wordsOfRefusal } from "../plan/refusal.js";
 import { type Condition, type KubeObject, nameKey } from "../schema/object.js";
 import { basisOf, type Outcome, statementOf } from "./outcome.js";
@@ -21,6 +22,10 @@ function latestOf(pass: Pass, parent: KubeObject): KubeObject {
   if (!latest || basisOf(latest) !== basisOf(parent)) throw new StaleParentError();
   return latest;
 }
+
+/** An object that is too large for etcd, though not for the API server, comes back as a 500. */
+const isStatusRefused = (error: unknown): error is ApiError =>
+  isApiError(error, 400, 413, 422) || (isApiError(error, 500) && /too large|larger than max/.test(error.message));
 
 function recordTransitions(
   pass: Pass,
@@ -59,11 +64,11 @@ export class Publisher {
     if (!pass.controller.groupBy) return new Map([[unit.key, word]]);
     const key = nameKey(parent.metadata);
     const basis = basisOf(parent);
-    const ids = pass.membership.unitsOf(parent);
+    const ids = new Set(pass.membership.unitsOf(parent));
     const all = [...(this.#words.get(key) ?? []), [unit.id, { basis, word }] as const];
-    const words = new Map(all.filter(([id, said]) => ids.includes(id) && said.basis === basis));
+    const words = new Map(all.filter(([id, said]) => ids.has(id) && said.basis === basis));
     this.#words.set(key, words);
-    if (words.size < ids.length) return undefined;
+    if (words.size < ids.size) return undefined;
     return new Map(
       [...words]
         .map(([id, said]): [string, Word] => [id.slice(id.indexOf("/") + 1), said.word])
@@ -85,7 +90,7 @@ export class Publisher {
     if (!statement && !before && !pass.holds(parent)) return;
     try {
       await writeVerdict(pass, parent, before, statement).catch((error: unknown) => {
-        if (!statement?.fields || !isApiError(error, 400, 422)) throw error;
+        if (!statement?.fields || !isStatusRefused(error)) throw error;
         const message = pass.secrets.text(
           `The status that render returned was refused: ${wordsOfRefusal(error, false)}`,
         );
