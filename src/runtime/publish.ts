@@ -1,7 +1,6 @@
 /** Gathers what a parent's units say into one verdict, and marks its transitions with Events. */
 import { versionOf } from "../cache/informer.js";
 import { type ApiError, isApiError } from "../kube/errors.js";
-import { finalizerOf } from "../plan/marks.js";
 import { wordsOfRefusal } from "../plan/refusal.js";
 import { type Condition, type KubeObject, nameKey } from "../schema/object.js";
 import { basisOf, type Outcome, statementOf } from "./outcome.js";
