@@ -14,7 +14,7 @@ import { groupedBy, halves } from "../lists.js";
 import { type Difference, differences, placeOf, type View } from "../observe/compare.js";
 import { type Observation, type State, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
-import { lateWrites } from "./rest.js";
+import { goesOnWriting } from "./rest.js";
 import { blockage, placeOfStep, type Run, type Step } from "./run.js";
 
 const MOST_PER_CREATE = 16;
@@ -149,9 +149,8 @@ export class Fresh {
         const settled = await one.observe("slow", isQuiet ? undefined : agrees);
         if (isQuiet || isStuck(settled)) return settled;
         const isFirst = batch.some(({ field, value }) => value === field.values[0]);
-        const rested = await one.observe(isFirst ? lab.restMs : 0);
-        if (lateWrites(run, rested, one.trace.lastNews).length > 0) this.restless.push(batch);
-        return rested;
+        if (isFirst && (await goesOnWriting(run, one))) this.restless.push(batch);
+        return one.observe("quick");
       });
     } catch (error) {
       if (!(error instanceof Refused || error instanceof Deadly)) throw error;

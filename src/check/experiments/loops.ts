@@ -4,7 +4,7 @@ import { inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { halves } from "../lists.js";
 import { stateOf } from "./fresh.js";
-import { confirmLoop, lateWrites } from "./rest.js";
+import { confirmLoop, goesOnWriting } from "./rest.js";
 import { placeOfStep, type Run, type Step, taskAt } from "./run.js";
 
 function narrow(run: Run, batch: Step[], blamed: Set<string>): Task {
@@ -19,8 +19,7 @@ function narrow(run: Run, batch: Step[], blamed: Set<string>): Task {
     }
     const goesOn = await inCase(lab, async (one) => {
       await one.apply(stateOf(batch));
-      const rested = await one.observe(lab.restMs);
-      return lateWrites(run, rested, one.trace.lastNews).length > 0;
+      return goesOnWriting(run, one);
     });
     if (goesOn) pool.add(...halves(batch).map((half) => narrow(run, half, blamed)));
   });

@@ -10,7 +10,7 @@ import { groupedBy } from "../lists.js";
 import { type Difference, PRESENT } from "../observe/compare.js";
 import type { Observation, State } from "../observe/observation.js";
 import { stateOf } from "./fresh.js";
-import { baselineLoop, lateWrites, watchForLoop } from "./rest.js";
+import { baselineLoop, goesOnWriting, watchForLoop } from "./rest.js";
 import { blockage, childrenOf, mainChild, type Run, type Step, taskAt } from "./run.js";
 import { childNamed } from "./transition.js";
 import { templateOf } from "./workloads.js";
@@ -63,11 +63,9 @@ export function foreignKeyTasks(run: Run): Task[] {
           object,
         );
       }
-      const rested = await one.observe(lab.restMs);
+
       const known = baselineLoop(baseline, lab.idleMs).map(({ target }) => target);
-      for (const { target, text } of lateWrites(run, rested, one.trace.lastNews).length > 0
-        ? await watchForLoop(run, one)
-        : []) {
+      for (const { target, text } of (await goesOnWriting(run, one)) ? await watchForLoop(run, one) : []) {
         const object = childNamed(run, start, target);
         if (!object || known.includes(target)) continue;
         const message = `Once someone else has added a label and an annotation, ${text}.`;

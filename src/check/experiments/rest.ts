@@ -17,10 +17,15 @@ const RESTART = { experiment: "restart" };
 const STRAGGLER_MS = 300;
 const MOST_WATCH_MS = 45_000;
 
-/** Writes well after the last news, to objects that the sample alone does not keep the operator writing. */
-export function lateWrites({ baseline, lab }: Run, { writes }: Observation, lastNews: number): Write[] {
+/**
+ * Whether writes go on once the case has settled, to objects that the sample alone does not keep the operator writing.
+ * Its last passes may have waited long in the queue, so the time since the last news does not count as rest.
+ */
+export async function goesOnWriting({ baseline, lab }: Run, one: Case): Promise<boolean> {
   const looping = new Set(baselineLoop(baseline, lab.idleMs).map(({ target }) => target));
-  return writes.filter(({ at, target }) => at > lastNews + STRAGGLER_MS && !looping.has(target));
+  const { at: from } = await one.observe("slow");
+  const { writes } = await one.observe(Math.max(0, from - one.trace.lastNews) + lab.restMs);
+  return writes.some(({ at, target }) => at > from && !looping.has(target));
 }
 
 /** The sample's writes in the time that it was watched at rest. */

@@ -19,6 +19,7 @@ import { blameField } from "./crash.js";
 import { blockage, placeOfStep, type Run, type Step } from "./run.js";
 
 const MOST_FIELDS_PER_CASE = 12;
+const USUAL_EDITS = 5;
 
 /** Whether the edit changed anything at all, noise included: within one case, what is random stays put. */
 export function hadEffect({ lab }: Run, step: Step): boolean {
@@ -96,7 +97,16 @@ export class Walk {
     }
     for (let now = start; left.length > 0; ) {
       const field = left[0] as Field;
-      const steps = await this.#walkField(one, field, start, now);
+      const { phase } = run.pool;
+      let credit = 0;
+      const onEdit = (): void => {
+        if (credit >= USUAL_EDITS - 1) return;
+        credit++;
+        phase.begun += 1 / USUAL_EDITS;
+      };
+      const steps = await this.#walkField(one, field, start, now, onEdit).finally(() => {
+        phase.begun -= credit / USUAL_EDITS;
+      });
       left.shift();
       run.pool.advance();
       run.steps.push(...steps);
@@ -141,7 +151,13 @@ export class Walk {
     return equal(now.state, start.state) && run.lab.noise.between(start, now).length === 0 && recovered;
   }
 
-  async #walkField(one: Case, field: Field, start: Observation, first: Observation): Promise<Step[]> {
+  async #walkField(
+    one: Case,
+    field: Field,
+    start: Observation,
+    first: Observation,
+    onEdit: () => void,
+  ): Promise<Step[]> {
     const run = this.#run;
     const steps: Step[] = [];
     const original = getAt(field.base, field.path);
@@ -166,6 +182,7 @@ export class Walk {
       const answered = (after: Observation): boolean =>
         isDone(after) || reasonIn(after, step.before, field.path) !== undefined;
       steps.push({ ...step, after: await one.observe("slow", back ? isDone : answered) });
+      onEdit();
     };
     const goBack = (): Promise<void> => edit(original === undefined ? "unset" : "change", original, true);
     for (const [index, value] of field.values.entries()) {

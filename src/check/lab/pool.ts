@@ -16,8 +16,8 @@ export const NO_TIME = "the budget ran out";
 const MOST_BLAMELESS_CRASHES = 3;
 
 export class Pool {
-  /** Of the present phase. */
-  phase = { name: "", done: 0, total: 0, started: Date.now() };
+  /** Of the present phase. `begun` is how much of the parts in hand is done, for telling the time left. */
+  phase = { name: "", done: 0, begun: 0, total: 0, started: Date.now() };
   /** Finds out why the operator died and starts it again. Returns whether an input was to blame. */
   recover: () => Promise<boolean> = async () => false;
   readonly #lab: Lab;
@@ -40,7 +40,7 @@ export class Pool {
 
   /** `idle` tasks spend their time waiting, so that more of them fit side by side. */
   async run(name: string, tasks: Task[], { idle = false } = {}): Promise<void> {
-    this.phase = { name, done: 0, total: 0, started: Date.now() };
+    this.phase = { name, done: 0, begun: 0, total: 0, started: Date.now() };
     this.add(...tasks);
     const crashes = new Map<Task, number>();
     while (this.#queue.length > 0) {

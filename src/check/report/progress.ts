@@ -18,10 +18,10 @@ export function followProgress(pool: Pool, deadline: number, progress: Progress)
   const started = Date.now();
   const shares = Object.entries(PHASES);
   const timer = setInterval(() => {
-    const { name, done, total } = pool.phase;
+    const { name, done, begun, total } = pool.phase;
     const index = shares.findIndex(([phase]) => phase === name);
     const [from, to] = [shares[index - 1]?.[1] ?? 0, shares[index]?.[1] ?? 1];
-    const share = from + ((to - from) * done) / Math.max(total, 1);
+    const share = from + ((to - from) * (done + begun)) / Math.max(total, 1);
     const leftMs = Math.min(((Date.now() - started) * (1 - share)) / share, deadline - Date.now());
     // The first few answers say little about the pace.
     const left =
