@@ -178,9 +178,12 @@ export class NgrokActor implements Actor {
       const [{ host, http }] = spec.rules;
       const [{ path, backend }] = http.paths;
       const visit = { host, path, email: OWNER };
-      // A module set may have gone since, which closes the path and leaves the generation as it is.
-      const mayBeDenied = [...this.#recent].some(
-        ([name, versions]) => !(name in PATHS) && versions.has(show(undefined)),
+      // A module set may have gone since, or the annotation may name one that is missing. Either closes the path, and
+      // leaves the generation as it is.
+      const mayBeDenied = [...this.#recent].some(([name, versions]) =>
+        name in PATHS
+          ? name === metadata.name && [...versions.values()].some((version) => version?.modules === "missing")
+          : versions.has(show(undefined)),
       );
       const isDenied = mayBeDenied && this.stage.ngrok.visit(`https://${host}${path}`, visit).status === 403;
       if (this.#isDisturbed || isDenied) return undefined;
