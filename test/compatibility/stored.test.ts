@@ -1,13 +1,19 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { ConfigMap, entries, Secret, Service } from "../../src/index.js";
+import { ConfigMap, Deployment, entries, Secret, Service } from "../../src/index.js";
+import { refOf } from "../../src/schema/object.js";
+import { ingress } from "../controllers/ngrok-objects.js";
+import { renderHost } from "../controllers/ngrok-offline.js";
 import { cloud } from "../engine/cloud.js";
 import { KIT_CRD, Kit, kitController } from "../engine/scene.js";
 import { useCluster } from "../support/cluster.js";
 import { eventually, settled, startOperator } from "../support/operator.js";
+import { hosts } from "./hosts.js";
 
 const cluster = useCluster({ crds: [KIT_CRD], controllerManager: false, onProgress() {} });
+const fixture = (file: string) =>
+  parseAllDocuments(readFileSync(new URL(file, import.meta.url), "utf8")).map((document) => document.toJS());
 const ref = ({ apiVersion, kind }: any, name: string) => ({ apiVersion, kind, name, namespace: "stored" });
 const get = (kind: any, name: string) => cluster.api.get<any>(ref(kind, name));
 
@@ -15,9 +21,7 @@ test("what format 1 stored is taken up unchanged, and everything in it is given 
   const { api } = cluster;
   const service = cloud();
   await api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: "stored" } });
-  const [parent, ...rest] = parseAllDocuments(readFileSync(new URL("format-1.yaml", import.meta.url), "utf8")).map(
-    (document) => document.toJS(),
-  );
+  const [parent, ...rest] = fixture("format-1.yaml");
   const { uid } = (await api.create(parent)).metadata;
   await api.patch(ref(Kit, "kit"), { status: parent.status }, { subresource: "status" });
   for (const object of rest) {
@@ -66,4 +70,40 @@ test("what format 1 stored is taken up unchanged, and everything in it is given 
   await api.delete(ref(Kit, "kit"));
   await eventually(async () => expect(await get(Kit, "kit")).toBeUndefined());
   expect((await get(ConfigMap, "adopted")).metadata.annotations).toBeUndefined();
+});
+
+test("a group that format 1 stored needs no write, so an upgrade rolls no pod, and it is cleaned up", async (t) => {
+  const { api } = cluster;
+  const namespace = "grouped";
+  await api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
+  const [member, ...children] = fixture("format-1-groups.yaml");
+  await api.create(member);
+  await api.patch(refOf(member), { status: member.status }, { subresource: "status" });
+  for (const child of children) await api.create(child, { fieldManager: "throughline-hosts" });
+
+  const operator = await startOperator(cluster, hosts as any, { namespaces: [namespace] });
+  t.onTestFinished(() => operator.stop());
+  await eventually(() => expect(operator.logs).toContainEqual(expect.objectContaining({ result: "success" })));
+  await operator.idle();
+  expect(operator.writes().map(({ verb, uri }) => `${verb} ${uri}`)).toEqual([]);
+
+  await api.delete(refOf(member));
+  await eventually(async () => expect(await api.get(refOf(member))).toBeUndefined());
+  const left = await Promise.all([Secret, ConfigMap, Deployment].map((kind) => api.list(kind, { namespace })));
+  expect(left.flat().map(({ metadata }) => metadata.name)).toEqual(["login"]);
+});
+
+test("an ngrok host's agent and internal endpoints have the names that format 1 gave them", async () => {
+  const names = async (env: Record<string, string>) => {
+    const { declared, body } = await renderHost([ingress("shop")], { env });
+    return [declared.at(-1)?.key, JSON.parse(body("ConfigMap").data["ngrok.yml"]).endpoints[0].url];
+  };
+  expect([...(await names({})), ...(await names({ NGROK_AGENT_NAMESPACE: "ngrok-agents" }))]).toMatchInlineSnapshot(`
+    [
+      "Deployment.apps team/ngrok-shop-ngrok-free-app-037aea9f7325",
+      "https://shop-80-bd160b72d2e6a628.0fb8f911af7c29e16be6fc0b3f4460b8.internal",
+      "Deployment.apps ngrok-agents/ngrok-shop-ngrok-free-app-18e1bf130708",
+      "https://shop-80-bd160b72d2e6a628.0fb8f911af7c29e16be6fc0b3f4460b8.internal",
+    ]
+  `);
 });
