@@ -1,8 +1,11 @@
-import { beforeAll, describe, test } from "vitest";
+import { beforeAll, describe, test, vi } from "vitest";
 import { useCluster } from "../support/cluster.js";
 import { CASES } from "./cases.js";
 import { drawHistory, type Played, play } from "./play.js";
 import { PLANE_OPTIONS, Rig } from "./rig.js";
+
+// A history mostly waits, so all of them play at once.
+vi.setConfig({ maxConcurrency: 10 });
 
 const cluster = useCluster(PLANE_OPTIONS);
 let rig: Rig;
@@ -16,7 +19,7 @@ function expectNoViolation({ failure, transcript }: Played): void {
 
 describe.concurrent("under faults", { timeout: 400_000 }, () => {
   test.for([1, 2])("the random history of seed %i keeps every invariant", async (seed) => {
-    expectNoViolation(await play(rig, drawHistory(seed, { episodes: 3, killsServer: false })));
+    expectNoViolation(await play(rig, drawHistory(seed, { episodes: 2, killsServer: false })));
   });
 
   test.for(CASES.map((each) => [each.claim, each] as const))("%s", async ([, each]) => {

@@ -8,7 +8,14 @@ import { NgrokActor, ngrokActions } from "./ngrok-actor.js";
 import type { Rig } from "./rig.js";
 import { type Attempt, shrink } from "./shrink.js";
 import { Stage, Violation } from "./stage.js";
-import { type ControllerName, type History, type HistoryOptions, histories, type Step } from "./steps.js";
+import {
+  CONTROLLER_NAMES,
+  type ControllerName,
+  type History,
+  type HistoryOptions,
+  histories,
+  type Step,
+} from "./steps.js";
 import { actionsOn, SUBJECTS } from "./subjects.js";
 import { Tally } from "./tally.js";
 
@@ -88,9 +95,10 @@ export interface Played {
 }
 
 export async function play(rig: Rig, history: History): Promise<Played> {
-  const stage = await Stage.open(rig, PATIENCE_MS);
+  const controllers = history.only ? [history.only] : CONTROLLER_NAMES;
+  const stage = await Stage.open(rig, PATIENCE_MS, controllers);
   const cast = castOn(stage, history.adopts);
-  const actors = history.only ? [cast[history.only]] : Object.values(cast);
+  const actors = controllers.map((name) => cast[name]);
   stage.afterWrite = async (path) => {
     for (const actor of actors) await actor.checkWrite(path);
   };
@@ -137,10 +145,16 @@ export interface Explored extends Played {
   smallest: History;
 }
 
-/** Plays a history. If it fails, smaller ones are tried for up to `shrinkMs`. */
-export async function explore(rig: Rig, history: History, shrinkMs: number): Promise<Explored> {
+/** Plays a history. If it fails, `onFailure` is told at once, and smaller ones are tried for up to `shrinkMs`. */
+export async function explore(
+  rig: Rig,
+  history: History,
+  shrinkMs: number,
+  onFailure: (played: Played) => void,
+): Promise<Explored> {
   const first = await play(rig, history);
   if (!first.failure) return { ...first, smallest: history };
+  onFailure(first);
   const deadline = Date.now() + shrinkMs;
   const kindOf = ({ failure }: Played) => failure?.message.split(":")[0];
   let last = first;

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import { count, duration } from "../../src/cli/flags.js";
 import { startControlPlane } from "../../src/cluster/control-plane.js";
-import { drawHistory, type Explored, explore } from "./play.js";
+import { drawHistory, type Explored, explore, type Played } from "./play.js";
 import { PLANE_OPTIONS, Rig } from "./rig.js";
 import type { History } from "./steps.js";
 import { Tally } from "./tally.js";
@@ -50,27 +50,33 @@ const totals = { started: 0, failed: 0, writes: 0, steps: new Tally(), faults: n
 let folder: string | undefined;
 
 function report(seed: number, explored: Explored, seconds: number): void {
-  const { failure, steps, smallest, transcript, writes } = explored;
+  const { failure, steps, smallest, writes } = explored;
   totals.steps.addAll(steps);
   totals.faults.addAll(explored.faults);
   totals.writes += writes;
   console.log(`${failure ? "FAIL" : "ok  "} seed ${seed}: ${steps.total} steps, ${writes} writes, ${seconds} s`);
   if (!failure) return;
   totals.failed++;
+  console.log(`     ${failure.message.slice(0, 1000)}\n     ${save(String(seed), smallest, explored)}`);
+}
+
+function save(name: string, history: History, { failure, transcript }: Played): string {
   folder ??= mkdtempSync(join(tmpdir(), "soak-"));
-  const file = join(folder, String(seed));
-  writeFileSync(`${file}.json`, JSON.stringify(smallest));
-  writeFileSync(`${file}.log`, `${failure.stack}\n\n${transcript}`);
-  console.log(
-    `     ${failure.message.slice(0, 1000)}\n     ${smallest.steps.length} steps in ${file}.json, and what happened in ${file}.log`,
-  );
+  const file = join(folder, name);
+  writeFileSync(`${file}.json`, JSON.stringify(history));
+  writeFileSync(`${file}.log`, `${failure?.stack}\n\n${transcript}`);
+  return `${history.steps.length} steps in ${file}.json, and what happened in ${file}.log`;
 }
 
 async function lane(): Promise<void> {
   while (totals.started < limit && Date.now() - startedAt < (flags.for ?? Infinity)) {
     const [seed, from] = [firstSeed + totals.started++, Date.now()];
     try {
-      const result = await explore(rig, replay ?? drawHistory(seed, { episodes: 8, killsServer: true }), shrinkMs);
+      const history = replay ?? drawHistory(seed, { episodes: 8, killsServer: true });
+      // Saved before it is shrunk, so that a run which is ended early loses no failure.
+      const result = await explore(rig, history, shrinkMs, (played) => {
+        if (shrinkMs > 0) console.log(`Shrinking seed ${seed}: ${save(`${seed}-whole`, history, played)}`);
+      });
       report(seed, result, Math.round((Date.now() - from) / 1000));
     } catch (error) {
       // The rig itself has failed, so this lane's further histories would too.

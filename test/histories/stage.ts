@@ -8,7 +8,7 @@ import type { Call } from "../../src/simulators/server.js";
 import { type FaultProxy, type ProxiedRequest, startFaultProxy } from "../support/fault-proxy.js";
 import { spawnOperator } from "../support/operator.js";
 import type { Rig } from "./rig.js";
-import { CONTROLLER_NAMES, type FaultStep } from "./steps.js";
+import type { ControllerName, FaultStep } from "./steps.js";
 import { Tally } from "./tally.js";
 
 export type Invariant = "ownership" | "https-gap" | "served-open" | "false-ready" | "convergence" | "quiet" | "crash";
@@ -61,6 +61,7 @@ export class Stage {
     readonly ngrok: NgrokSimulator,
     readonly google: GoogleSimulator,
     private readonly patienceMs: number,
+    private readonly controllers: readonly ControllerName[],
   ) {
     for (const service of [ngrok, google]) {
       service.afterWrite(({ method, url, reply }) => this.#wrote(method, url.pathname, reply?.status));
@@ -68,13 +69,21 @@ export class Stage {
     this.heal();
   }
 
-  static async open(rig: Rig, patienceMs: number): Promise<Stage> {
+  static async open(rig: Rig, patienceMs: number, controllers: readonly ControllerName[]): Promise<Stage> {
     const namespace = `history-${randomBytes(4).toString("hex")}`;
     await rig.call((api) => api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }));
     const pace = { provisionMs: 200, propagationMs: 100, syncMs: 50, operationMs: 20 };
     const google = await rig.call((api) => startGoogleSimulator({ api, namespace, ...pace }));
     const ngrok = await startNgrokSimulator({ rateLimit: false });
-    return new Stage(rig, namespace, await startFaultProxy(rig.plane.connection), ngrok, google, patienceMs);
+    return new Stage(
+      rig,
+      namespace,
+      await startFaultProxy(rig.plane.connection),
+      ngrok,
+      google,
+      patienceMs,
+      controllers,
+    );
   }
 
   get logs(): string {
@@ -133,7 +142,7 @@ export class Stage {
       if (this.#isOver) return;
       this.note("operator starts");
       this.#firstRequest = this.proxy.requests.length;
-      const args = [...CONTROLLER_NAMES, "--namespace", this.namespace, "--poll-interval", "2s"];
+      const args = [...this.controllers, "--namespace", this.namespace, "--poll-interval", "2s"];
       const env = { ...this.ngrok.env, ...this.google.env, KUBECONFIG: this.proxy.kubeconfig };
       const operator = spawnOperator(this.rig.plane, [...args, "--zap-log-level", "debug"], env);
       this.#operator = operator;

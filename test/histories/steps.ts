@@ -33,7 +33,7 @@ export type Step = (FaultStep | { do: "settle" } | (Action & { on: ControllerNam
 export interface History {
   /** Whether an Authorino and a Limitador are there before their Kuadrant. */
   adopts: boolean;
-  /** The other controllers run, and get no objects. */
+  /** The one controller that runs. Default: all five. */
   only?: ControllerName;
   steps: Step[];
 }
