@@ -115,8 +115,7 @@ export class NgrokActor implements Actor {
       const verdict = await object.verdictDifference("ngrok", isDenied ? "False" : "True");
       if (verdict) return verdict;
     }
-    // A host whose every path is denied forwards nothing, and needs no agent.
-    const served = hosts.filter((host) => VISITS.some((visit) => visit.host === host && destination(world, visit)));
+    // Also a host whose every path is denied keeps its agent, so that a denial restarts nothing.
     const [secrets, ...others] = await Promise.all(
       Object.values(AGENT_KINDS).map((kind) => this.stage.list(kind, AGENTS)),
     );
@@ -124,7 +123,7 @@ export class NgrokActor implements Actor {
     const issued = ours(account.credentials).map(({ token }) => token);
     const counts = [secrets!, ...others].map(({ length }) => length);
     return (
-      differs("agents' Secrets, ConfigMaps and Deployments", counts, Array(3).fill(served.length)) ??
+      differs("agents' Secrets, ConfigMaps and Deployments", counts, Array(3).fill(hosts.length)) ??
       differs("the agents' tokens", tokens.sort(), issued.sort())
     );
   }
