@@ -9,7 +9,7 @@ import { startFaultProxy } from "../support/fault-proxy.js";
 import { type NoteObject, noteCrd, notesIn } from "./notes.js";
 import { cli, folderWith, NOTE, type Started, startCli } from "./support.js";
 
-const cluster = useCluster({ crds: [noteCrd] });
+const cluster = useCluster({ crds: [noteCrd], controllerManager: false });
 const LOOPBACK = "127.0.0.1:0";
 const PLAIN_METRICS = [`--metrics-bind-address=${LOOPBACK}`, "--metrics-secure=false"];
 
@@ -169,7 +169,9 @@ describe.concurrent("run", () => {
 describe.concurrent("metrics", () => {
   test("count what happened, under controller-runtime's names and ours", async (t) => {
     const notes = await notesIn(t, cluster);
-    const operator = await notes.run([...PLAIN_METRICS, "--max-concurrent-reconciles=3", "--render-timeout=2s"]);
+    const operator = await notes.run([...PLAIN_METRICS, "--max-concurrent-reconciles=3", "--render-timeout=2s"], {
+      NOTE_TOKEN: "s3cr3t-token",
+    });
     const reaches = (series: string) =>
       t.expect.poll(async () => (await metricsOf(operator))[series]).toBeGreaterThan(0);
     await operator.logged("Running");
@@ -202,6 +204,9 @@ describe.concurrent("metrics", () => {
     await reaches('controller_runtime_reconcile_timeouts_total{controller="note"}');
     await reaches('controller_runtime_reconcile_errors_total{controller="note"}');
     await reaches('workqueue_retries_total{name="note",controller="note"}');
+
+    const series = Object.keys(await metricsOf(operator)).join("\n");
+    for (const data of ["s3cr3t-token", notes.namespace, "Not_A_Name", "throws"]) t.expect(series).not.toContain(data);
   });
 
   test("are served over TLS by default, only to callers whom RBAC allows, and with a renewed certificate", async (t) => {

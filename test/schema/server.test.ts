@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { beforeAll, expect, test, vi } from "vitest";
 import { z } from "zod";
+import { isApiError } from "../../src/kube/errors.js";
 import * as builtin from "../../src/schema/builtin.js";
 import { toCrd } from "../../src/schema/crd.js";
 import { defineKind } from "../../src/schema/define-kind.js";
@@ -10,7 +11,7 @@ import { embedded, immutable, intOrString, keyedList, quantity, rule } from "../
 import { parseDocuments } from "../../src/schema/yaml-read.js";
 import { useCluster } from "../support/cluster.js";
 
-const cluster = useCluster();
+const cluster = useCluster({ controllerManager: false, audit: false });
 const name = z.string();
 const Site = defineKind({
   apiVersion: "example.dev/v1",
@@ -122,11 +123,47 @@ test("the server accepts the CRDs of random schemas", async () => {
   expect(await cluster.runKubectl(["create", "--dry-run=server", "-f", "-"], toYaml([crd]))).toContain("created");
 });
 
+test("the server and zod agree on which values fit a schema", async () => {
+  const leaf = fc.constantFrom<z.ZodType>(
+    ...[name, name.min(1).max(2), name.regex(/^[ab]+$/), z.hostname(), z.enum(["a", "1"]), z.boolean()],
+    ...[z.int(), z.int().gt(0.5).lt(2), z.int().multipleOf(2), z.number().gt(0).max(1), intOrString(), quantity()],
+  );
+  const wrapped = leaf.chain((s) =>
+    fc.constantFrom<z.ZodType>(
+      s,
+      z.array(s).max(1),
+      z.record(name, s),
+      z.looseObject({ a: s }),
+      z.looseObject({ a: s.optional() }),
+    ),
+  );
+  const fields = fc.sample(wrapped, { numRuns: 60, seed: 1 });
+  const spec = z.object(Object.fromEntries(fields.map((field, i) => [`f${i}`, field.optional()])));
+  const [apiVersion, kind] = ["example.dev/v1", "Mixed"];
+  await cluster.installCrds([toCrd(defineKind({ apiVersion, kind, spec }))]);
+
+  const scalar = fc.constantFrom<unknown>("", "a", "abb", "1", "1Gi", "a..b", -1, 0, 0.5, 1, 2, true);
+  const value = fc.oneof(scalar, fc.array(scalar, { maxLength: 2 }), fc.record({ a: scalar }, { requiredKeys: [] }));
+  const answers = new Set<boolean>();
+  const agrees = fc.asyncProperty(fc.nat(fields.length - 1), value, async (i, given) => {
+    const object = { apiVersion, kind, metadata: { name: "m" }, spec: { [`f${i}`]: given } };
+    const isTaken = await cluster.api.apply(object, { dryRun: true }).then(
+      () => true,
+      // An apply answers a value of the wrong type with a 500.
+      (error) => (isApiError(error, 422, 500) ? false : Promise.reject(error)),
+    );
+    answers.add(isTaken);
+    expect(isTaken).toBe(spec.safeParse(object.spec).success);
+  });
+  await fc.assert(agrees, { numRuns: 400, seed: 1 });
+  expect(answers.size).toBe(2);
+});
+
 test("each built-in kind has the server's plural and scope", async () => {
   for (const kind of Object.values(builtin)) {
     if (typeof kind === "function") continue;
     const path = `/${kind.apiVersion === "v1" ? "api" : "apis"}/${kind.apiVersion}`;
-    expect(JSON.parse(await cluster.runKubectl(["get", "--raw", path])).resources).toContainEqual(
+    expect(((await cluster.api.getPath(path)) as any).resources).toContainEqual(
       expect.objectContaining({ name: kind.plural, kind: kind.kind, namespaced: kind.namespaced }),
     );
   }
