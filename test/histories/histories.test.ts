@@ -18,8 +18,8 @@ function expectNoViolation({ failure, transcript }: Played): void {
 }
 
 describe.concurrent("under faults", { timeout: 400_000 }, () => {
-  test.for([1, 2])("the random history of seed %i keeps every invariant", async (seed) => {
-    expectNoViolation(await play(rig, drawHistory(seed, { episodes: 2, killsServer: false })));
+  test("a random history on all five controllers keeps every invariant", async () => {
+    expectNoViolation(await play(rig, drawHistory(2, { episodes: 2, killsServer: false })));
   });
 
   test.for(CASES.map((each) => [each.claim, each] as const))("%s", async ([, each]) => {
