@@ -156,6 +156,7 @@ describe("the planner", () => {
           });
         },
       ),
+      { examples: [[{ env: [{ name: "a" }] }, { spec: { env: { "": ["h", 1] } } }]] },
     );
   });
 });

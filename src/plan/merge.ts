@@ -176,7 +176,8 @@ class Merge {
     const record: FieldTree = {};
     for (const id of new Set([...desired.keys(), ...fallback.keys(), ...recordedIds, ...live.keys()])) {
       let recorded = own(before, id);
-      const sample = desired.get(id) ?? fallback.get(id) ?? live.get(id) ?? asLeaf(recorded)?.under;
+      const present = desired.get(id) ?? fallback.get(id) ?? live.get(id);
+      const sample = present ?? asLeaf(recorded)?.under;
       if (sample === undefined) continue;
       // The only item that is there stands for ours, if ours has gone or we have only just come.
       const standsForOurs = asLeaf(recorded)?.role === "h" || (live.size === 1 && (oneWentMissing || !before));
@@ -189,7 +190,9 @@ class Merge {
       const isOurs = desired.has(id) || fallback.has(id) || recorded !== undefined || collides;
       if (!isOurs && !this.#looksAtLive(spot)) continue;
       const key = shape.keys?.length ? itemKey(sample, shape) : undefined;
-      const innerPath = key ? extendPath(path, parseJson(id) as Segment) : `${path}[${id}]`;
+      // People can edit a record, so an id that only the record has need not be JSON.
+      const trustedId = key && present === undefined ? itemId(sample, shape) : id;
+      const innerPath = key ? extendPath(path, parseJson(trustedId) as Segment) : `${path}[${id}]`;
       const item: Spot = {
         path: innerPath,
         shape: shape.item ?? ANY,
