@@ -2,7 +2,7 @@
  * What we remember of an object's fields: a tree that mirrors the object. It is stored, so its form is part of the
  * format in docs/compatibility.md.
  */
-import { isObject, type JsonObject, own, put, stringifyJson } from "../schema/json.js";
+import { isObject, type JsonObject, own, parseJson, put, stringifyJson } from "../schema/json.js";
 import type { Shape } from "../schema/shape.js";
 
 /**
@@ -71,7 +71,7 @@ export function treeOfManagedFields(fields: unknown, shape: Shape | undefined, i
   for (const [name, inner] of Object.entries(fields)) {
     if (name === ".") continue;
     const isField = name.startsWith("f:");
-    const key = isField ? treeKey(name.slice(2)) : itemId(JSON.parse(name.slice(2)), shape);
+    const key = isField ? treeKey(name.slice(2)) : itemId(parseJson(name.slice(2)), shape);
     const innerShape = isField ? (own(shape.fields, name.slice(2)) ?? shape.values) : shape.item;
     const splits = innerShape?.keys !== undefined || (innerShape?.fields !== undefined && !innerShape.atomic);
     const hasParts = isObject(inner) && Object.keys(inner).length > 0;
