@@ -3,9 +3,9 @@
  * known, and neither does the value that it had yesterday. So a field is masked if it follows a Secret.
  */
 import { patchRecordsOf, recordOf } from "../plan/marks.js";
+import { foldStringData } from "../render/body.js";
 import { Concealer, isSecret, MASK } from "../render/concealer.js";
 import type { Controller } from "../render/controller.js";
-import { foldStringData } from "../render/declare.js";
 import { GENERATED_ID } from "../render/generate.js";
 import type { Declared, Rendering } from "../render/rendering.js";
 import { kindsOf, settingsOf } from "../runtime/install.js";

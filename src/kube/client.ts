@@ -1,5 +1,6 @@
 import { parseJson, stringifyJson } from "../schema/json.js";
 import { type KubeObject, type ObjectRef, type Resource, refOf, type TypeMeta } from "../schema/object.js";
+import { unicodeEscape } from "../schema/text.js";
 import type { ApiResource, Connection, DeleteOptions, KubeApi, Selection, WatchEvent, WriteOptions } from "./api.js";
 import { Discovery } from "./discovery.js";
 import { isApiError, KindNotServedError, TransportError } from "./errors.js";
@@ -27,7 +28,6 @@ const APPLY = "application/apply-patch+yaml";
 
 /** The server reads an apply as YAML, which refuses these characters or takes them for line breaks. */
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
-const escapeCharacter = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
 function selectors({ labelSelector, fieldSelector }: Selection): string {
   return parameter("labelSelector", labelSelector) + parameter("fieldSelector", fieldSelector);
@@ -188,7 +188,7 @@ export class KubeClient implements KubeApi {
     object: T,
     options: WriteOptions & { force?: boolean } = {},
   ): Promise<T> {
-    const body = stringifyJson(object).replace(UNSAFE_IN_YAML, escapeCharacter);
+    const body = stringifyJson(object).replace(UNSAFE_IN_YAML, unicodeEscape);
     const managed = options.fieldManager ? options : { ...options, fieldManager: "throughline" };
     return this.#write("PATCH", refOf(object), body, managed, APPLY, options.force === false ? "" : "&force=true");
   }

@@ -12,7 +12,7 @@ interface Claim {
 
 export type Writers = readonly Claim[];
 
-export const NOBODY: Writers = [];
+const NOBODY: Writers = [];
 export const UNKNOWN_WRITER = "an unknown writer";
 
 /** Where someone has cleared `managedFields`, nothing can be told apart, and every value counts as someone's. */

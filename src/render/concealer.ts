@@ -1,5 +1,6 @@
 import { isObject, put } from "../schema/json.js";
 import type { Resource } from "../schema/object.js";
+import { unicodeEscape } from "../schema/text.js";
 import { LIMITS } from "./limits.js";
 
 export const MASK = "***";
@@ -67,10 +68,7 @@ export class Concealer {
     for (const value of values) {
       if (value.length >= DISTINCTIVE) masked = masked.replaceAll(value, MASK);
       else if (value.length >= 4) {
-        const literal = value.replace(
-          /[^\w]/g,
-          (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-        );
+        const literal = value.replace(/[^\w]/g, unicodeEscape);
         masked = masked.replace(new RegExp(`(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])`, "g"), MASK);
       }
     }

@@ -1,7 +1,7 @@
 import type { Kind } from "../schema/kind.js";
 import { describe, type KubeObject, type Resource } from "../schema/object.js";
+import { toPlain } from "./body.js";
 import type { ListOptions, ReadOptions } from "./context.js";
-import { toPlain } from "./declare.js";
 import { LIMITS } from "./limits.js";
 import { parseReference } from "./parse.js";
 import type { Rendering, World } from "./rendering.js";

@@ -1,9 +1,9 @@
 import { isObject } from "../schema/json.js";
 import type { Kind } from "../schema/kind.js";
 import type { KubeObject, Resource } from "../schema/object.js";
+import { toPlain } from "./body.js";
 import type { Context, ListOptions, ReadOptions } from "./context.js";
 import { Declarations } from "./declarations.js";
-import { toPlain } from "./declare.js";
 import { type AnyOutsideKind, isOutsideKind } from "./outside-kind.js";
 import { parseParent, parseReference } from "./parse.js";
 import { Reads } from "./reads.js";

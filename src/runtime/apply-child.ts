@@ -11,9 +11,9 @@ import { describe, type KubeObject, type ObjectRef, objectKey, refOf } from "../
 import type { Shape } from "../schema/shape.js";
 import { isInPlace, noteInPlace } from "./in-place.js";
 import type { Pass, Step } from "./pass.js";
-import { successionIn } from "./pass-world.js";
 import { requestProblem } from "./problem.js";
 import { handleImmutable, handleRefusal } from "./refused-child.js";
+import { successionIn } from "./views.js";
 import {
   contestedPaths,
   noteRepairs,

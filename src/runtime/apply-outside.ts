@@ -12,8 +12,8 @@ import type { ObjectRef } from "../schema/object.js";
 import { formatPath } from "../schema/path.js";
 import { blame } from "./blame.js";
 import { OUTSIDE, type Pass } from "./pass.js";
-import { type OutsideView, outsideView } from "./pass-world.js";
 import type { Problem } from "./problem.js";
+import { type OutsideView, outsideView } from "./views.js";
 import type { Progress } from "./write-fields.js";
 
 const FAILURES: Record<OutsideError["failure"], Pick<Problem, "severity" | "reason"> & { backoff: BackoffOptions }> = {

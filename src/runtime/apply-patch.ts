@@ -7,9 +7,9 @@ import { patchClash } from "../plan/standing.js";
 import type { DeclaredPatch } from "../render/rendering.js";
 import { describe, type KubeObject, objectKey } from "../schema/object.js";
 import type { Pass } from "./pass.js";
-import { patchTarget } from "./pass-world.js";
 import { requestProblem } from "./problem.js";
 import { reportFailure } from "./refused-child.js";
+import { patchTarget } from "./views.js";
 import {
   contestedPaths,
   noteRepairs,

@@ -9,8 +9,9 @@ import { applyOutside } from "./apply-outside.js";
 import { applyPatch } from "./apply-patch.js";
 import { blame } from "./blame.js";
 import type { Pass } from "./pass.js";
-import { outsideView, patchTarget, renderIn, successionIn } from "./pass-world.js";
+import { renderIn } from "./pass-world.js";
 import { blocksSync, type Problem, renderProblem, requestProblem, StaleParentError } from "./problem.js";
+import { outsideView, patchTarget, successionIn } from "./views.js";
 import type { Progress } from "./write-fields.js";
 
 /** Rounds beyond one for each declaration. More means that someone keeps changing things under us. */

@@ -1,7 +1,8 @@
 /** A set of controllers, running against one API server. */
 import { Host } from "./host.js";
 import type { ControllerStats, OperatorOptions } from "./options.js";
-import { openSources, persist, Runner } from "./runner.js";
+import { persist, Runner } from "./runner.js";
+import { openSources } from "./sources.js";
 
 export class Operator {
   readonly #host: Host;

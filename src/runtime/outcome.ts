@@ -99,7 +99,7 @@ function unreadInReferences(pass: Pass, rendering: Rendering): Problem[] {
  * An annotated verdict may move its object's version. Two parents that read each other would then rewrite their
  * verdicts for ever, so such an object goes by a digest of the rest.
  */
-function versionOf(object: KubeObject): string {
+function inputVersionOf(object: KubeObject): string {
   const { generation, resourceVersion, annotations = {} } = object.metadata;
   if (!Object.keys(annotations).some((key) => key.startsWith(STATUS_PREFIX)))
     return String(generation ?? resourceVersion);
@@ -115,9 +115,9 @@ function inputsOf(pass: Pass, rendering: Rendering): Record<string, string> {
     );
     const key = `${kind.kind} ${namespace === pass.unit.namespace || !namespace ? "" : `${namespace}/`}${name?.slice(0, 253) ?? "*"}`;
     if (name === undefined)
-      inputs[key] = digest([inputs[key], others.map((object) => [object.metadata.uid, versionOf(object)])], 8);
+      inputs[key] = digest([inputs[key], others.map((object) => [object.metadata.uid, inputVersionOf(object)])], 8);
     else if (others.length === objects.length)
-      inputs[pass.secrets.text(key)] = others[0] ? versionOf(others[0]) : "absent";
+      inputs[pass.secrets.text(key)] = others[0] ? inputVersionOf(others[0]) : "absent";
   }
   return inputs;
 }

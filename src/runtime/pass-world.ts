@@ -1,11 +1,9 @@
 /** Answers a render's questions from the caches and from what the pass has written so far. */
 import type { Informer } from "../cache/informer.js";
 import { entryFor, matchesQuery } from "../cache/subscriptions.js";
-import { planChild, planPatch } from "../plan/child.js";
-import { type Instance, type OutsidePlan, planOutside, readinessOutside } from "../plan/outside.js";
-import { type Succession, successionOf } from "../plan/succession.js";
+import { planPatch } from "../plan/child.js";
+import { outsideStateOf } from "../plan/outside-state.js";
 import type { ListOptions } from "../render/context.js";
-import type { Found } from "../render/outside-kind.js";
 import { readinessOf } from "../render/readiness.js";
 import type { DeclaredChild, DeclaredOutside, DeclaredPatch, Rendering, World } from "../render/rendering.js";
 import { RenderError } from "../render/rendering.js";
@@ -22,71 +20,10 @@ import {
 } from "../schema/object.js";
 import type { Pass } from "./pass.js";
 import { requestProblem } from "./problem.js";
-import { markedResources } from "./survey.js";
+import { outsideView, patchTarget, planOf, successionIn } from "./views.js";
 
 /** A render that takes longer than this gives up its slot in the queue. */
 const PARK_AFTER_MS = 500;
-
-function planOf(pass: Pass, declared: DeclaredChild, live: KubeObject) {
-  const shape = pass.host.shapes.known(declared.kind);
-  try {
-    return shape && planChild(declared, live, { owner: pass.owner, shape });
-  } catch {
-    // The write reports it.
-    return undefined;
-  }
-}
-
-export function successionIn(pass: Pass, declared: DeclaredChild): Succession {
-  return successionOf(declared, pass.children, (object) => planOf(pass, declared, object)?.changed.length === 0);
-}
-
-export function patchTarget(pass: Pass, { kind, ref }: Pick<DeclaredPatch, "kind" | "ref">): KubeObject | undefined {
-  const key = objectKey(ref);
-  if (pass.patched.has(key)) return pass.patched.get(key);
-  return pass.options.overlay?.get(key) ?? pass.sources.referenced(kind).get(ref);
-}
-
-export interface OutsideView extends OutsidePlan {
-  instances: Instance[];
-  /** Someone else's resource that has our key. */
-  stranger?: Instance | undefined;
-  borrowed?: Found | undefined;
-}
-
-export function outsideView(pass: Pass, declared: DeclaredOutside): OutsideView {
-  const { kind, id, body, options } = declared;
-  const inventory = pass.sources.inventories.find((candidate) => candidate.kind.kind === kind.kind);
-  if (!inventory) throw new Error(`${kind.kind} is not under \`manages\`.`);
-  const ours = markedResources(pass, inventory);
-  const adopted = options.adopt === undefined ? undefined : inventory.withId(options.adopt);
-  const instances = [...(adopted && !adopted.mark ? [adopted] : []), ...ours.filter(({ mark }) => mark?.id === id)];
-  const key = inventory.keyOf({ properties: body });
-  const others =
-    key === undefined
-      ? []
-      : inventory.withKey(key).filter((other) => !ours.includes(other) && !instances.includes(other));
-  const before = pass.parents.map((parent) => pass.verdictOf(parent)?.handovers?.[`${kind.kind} ${id}`]).find(Boolean);
-  const candidates = instances.map((instance) => ({
-    ...instance,
-    mayBeGone: inventory.unansweredWriteTo(instance.found.id) === "delete",
-    mayWork: inventory.awaited.has(instance.found.id),
-  }));
-  const plan = planOutside(declared, candidates, before, pass.now.getTime());
-  const [stranger] = plan.step?.action === "create" ? others : [];
-  if (!stranger) return { ...plan, instances };
-  if (!options.borrow || stranger.mark) return { ...plan, instances, stranger, step: undefined };
-  const { found } = stranger;
-  const retired = instances.map((instance) => instance.found);
-  return {
-    instances,
-    borrowed: found,
-    target: found,
-    serving: [found],
-    retired,
-    readiness: readinessOutside(kind, found),
-  };
-}
 
 class PassWorld implements World {
   constructor(
@@ -161,9 +98,8 @@ class PassWorld implements World {
   }
 
   outside(declared: DeclaredOutside) {
-    const { target, serving, readiness, step, instances } = outsideView(this.pass, declared);
-    const retiring = instances.map(({ found }) => found).filter((found) => !serving.includes(found));
-    return { observed: target, serving, retiring, ready: target !== undefined && readiness === true && !step };
+    const view = outsideView(this.pass, declared);
+    return outsideStateOf(view, view.instances);
   }
 
   patchHolds(declared: DeclaredPatch): boolean {

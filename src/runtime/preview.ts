@@ -10,8 +10,8 @@ import { Membership } from "./membership.js";
 import type { OperatorOptions } from "./options.js";
 import { Pass } from "./pass.js";
 import { type PassResult, reconcile } from "./reconcile.js";
-import { openSources } from "./runner.js";
 import type { Sources } from "./sources.js";
+import { openSources } from "./sources.js";
 import { findCachedChildren, findRememberedChildren, loadShapes } from "./survey.js";
 import { newUnit, type Unit } from "./unit.js";
 

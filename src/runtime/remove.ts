@@ -11,9 +11,10 @@ import { describe, type KubeObject, objectKey, refOf } from "../schema/object.js
 import { applyOne, exists, liveObjectOf, readinessIn } from "./apply.js";
 import { deleteOutside, isInDoubt, markFate } from "./apply-outside.js";
 import type { Pass } from "./pass.js";
-import { outsideView, renderIn, successionIn } from "./pass-world.js";
+import { renderIn } from "./pass-world.js";
 import { type Problem, renderProblem, requestProblem } from "./problem.js";
 import { markedResources, patchedObjects } from "./survey.js";
+import { outsideView, successionIn } from "./views.js";
 
 async function release(pass: Pass, cached: KubeObject): Promise<void> {
   // The cache lacks our own `managedFields` entry, which has to be handed over.

@@ -1,10 +1,9 @@
 /** Runs one controller: takes units from the queue, reconciles them, and publishes the verdicts. */
 import { backoffDelay, sleep } from "../kube/backoff.js";
-import { KindNotServedError, messageOf } from "../kube/errors.js";
+import { messageOf } from "../kube/errors.js";
 import { recordOf } from "../plan/marks.js";
-import type { Controller } from "../render/controller.js";
 import { LIMITS } from "../render/limits.js";
-import { describe, groupOf } from "../schema/object.js";
+import { describe } from "../schema/object.js";
 import type { Host } from "./host.js";
 import { Membership } from "./membership.js";
 import type { ControllerStats, ReconcileOutcome } from "./options.js";
@@ -15,26 +14,10 @@ import { Publisher } from "./publish.js";
 import { type Job, Queue } from "./queue.js";
 import { reconcile } from "./reconcile.js";
 import { Router, type Wakeup } from "./routing.js";
-import { Sources } from "./sources.js";
+import type { Sources } from "./sources.js";
 import { newUnit, type Unit } from "./unit.js";
 
 const RETRY = { initialMs: 200, maxMs: 30_000 };
-
-/** The watches for whichever version of the controller's kind the server has. */
-export async function openSources(host: Host, controller: Controller): Promise<Sources> {
-  const kind = controller.for;
-  const others = (kind.schema?.alsoServes ?? []).map((version) => `${groupOf(kind.apiVersion)}/${version}`);
-  for (const apiVersion of [kind.apiVersion, ...others]) {
-    try {
-      const { hasStatus } = await host.api.resolve({ apiVersion, kind: kind.kind });
-      await host.shapes.load({ apiVersion, kind: kind.kind });
-      return new Sources(host, controller, { ...kind, apiVersion }, hasStatus);
-    } catch (error) {
-      if (!(error instanceof KindNotServedError)) throw error;
-    }
-  }
-  throw new KindNotServedError(kind);
-}
 
 /** Tries until it works or the operator stops, and logs each new reason once. */
 export async function persist<T>(host: Host, fields: object, action: () => Promise<T>): Promise<T | undefined> {

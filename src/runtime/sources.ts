@@ -3,12 +3,13 @@ import type { WatchedKind } from "../cache/cache.js";
 import type { Indexer } from "../cache/index-table.js";
 import type { Informer } from "../cache/informer.js";
 import { Subscriptions } from "../cache/subscriptions.js";
+import { KindNotServedError } from "../kube/errors.js";
 import type { Inventory } from "../outside/inventory.js";
 import * as marks from "../plan/marks.js";
 import type { Controller } from "../render/controller.js";
 import { isOutsideKind } from "../render/outside-kind.js";
 import { digest, isObject } from "../schema/json.js";
-import type { Kind } from "../schema/kind.js";
+import { apiVersionsOf, type Kind } from "../schema/kind.js";
 import {
   type KubeObject,
   LAST_APPLIED,
@@ -196,4 +197,19 @@ export class Sources {
     if (this.subscriptions.has(key)) this.#fetched.set(key, fetched);
     return fetched.object;
   }
+}
+
+/** The watches for whichever version of the controller's kind the server has. */
+export async function openSources(host: Host, controller: Controller): Promise<Sources> {
+  const kind = controller.for;
+  for (const apiVersion of apiVersionsOf(kind)) {
+    try {
+      const { hasStatus } = await host.api.resolve({ apiVersion, kind: kind.kind });
+      await host.shapes.load({ apiVersion, kind: kind.kind });
+      return new Sources(host, controller, { ...kind, apiVersion }, hasStatus);
+    } catch (error) {
+      if (!(error instanceof KindNotServedError)) throw error;
+    }
+  }
+  throw new KindNotServedError(kind);
 }

@@ -3,8 +3,8 @@ import type { KubeApi } from "../kube/api.js";
 import { isApiError, KindNotServedError } from "../kube/errors.js";
 import { CONTROLLER_LABEL, finalizerOf } from "../plan/marks.js";
 import type { Controller } from "../render/controller.js";
-import type { Kind } from "../schema/kind.js";
-import { groupOf, type KubeObject, type ObjectMeta, refOf } from "../schema/object.js";
+import { apiVersionsOf, type Kind } from "../schema/kind.js";
+import { type KubeObject, type ObjectMeta, refOf } from "../schema/object.js";
 import { managedKindsOf } from "./install.js";
 import type { Scope } from "./lease-name.js";
 
@@ -20,8 +20,7 @@ const CONFLICT_RETRIES = 10;
 
 /** Tries each version that the kind declares, and finds nothing if its CRD is gone. */
 async function listAll(api: KubeApi, kind: Kind, { namespaces, selector }: Scope): Promise<KubeObject[]> {
-  const others = kind.schema?.alsoServes.map((version) => `${groupOf(kind.apiVersion)}/${version}`) ?? [];
-  for (const apiVersion of [kind.apiVersion, ...others]) {
+  for (const apiVersion of apiVersionsOf(kind)) {
     try {
       const lists = ((kind.namespaced && namespaces) || [undefined]).map((namespace) =>
         api.list({ apiVersion, kind: kind.kind }, { namespace, labelSelector: selector, metadataOnly: true }),

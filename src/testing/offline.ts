@@ -3,9 +3,10 @@ import { matchesQuery } from "../cache/subscriptions.js";
 import { planChild, planPatch } from "../plan/child.js";
 import { FORMAT_VERSION, type Owner, ownerLabelOf } from "../plan/marks.js";
 import { planOutside } from "../plan/outside.js";
+import { outsideStateOf } from "../plan/outside-state.js";
+import { foldStringData } from "../render/body.js";
 import { Concealer, isSecret } from "../render/concealer.js";
 import type { Controller, FilterContext } from "../render/controller.js";
-import { foldStringData } from "../render/declare.js";
 import type { Found } from "../render/outside-kind.js";
 import { parseReference } from "../render/parse.js";
 import { readinessOf } from "../render/readiness.js";
@@ -147,9 +148,7 @@ export class Offline {
     const instances = (this.around.outside ?? [])
       .filter((given) => given.kind.kind === kind.kind && (given.id ?? id) === id)
       .map(({ found }, number) => ({ found, mark: { ...mark, number } }));
-    const { target, serving, readiness, step } = planOutside(declared, instances, undefined, this.#now.getTime());
-    const retiring = instances.map(({ found }) => found).filter((found) => !serving.includes(found));
-    return { observed: target, serving, retiring, ready: target !== undefined && readiness === true && !step };
+    return outsideStateOf(planOutside(declared, instances, undefined, this.#now.getTime()), instances);
   }
 
   #world(
