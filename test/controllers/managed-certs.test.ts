@@ -124,13 +124,16 @@ describe.concurrent("a change of domains", () => {
     },
   );
 
-  it("replaces a certificate that failed for good, waiting longer each time", async (test) => {
+  it("replaces a certificate that failed for good, waiting longer each time", { timeout: 240_000 }, async (test) => {
     const { site } = await serving(test, { env: { MANAGED_CERTS_RETRY_AFTER: "1s" } });
     const inserts = () =>
       site.google.calls.flatMap(({ method, body }) => (method === "POST" ? [body as Record<string, string>] : []));
     site.project.breakDomain(B, "FAILED_CAA_FORBIDDEN", { permanent: true });
     await site.edit([A, B]);
-    await test.expect.poll(() => site.status()).toMatchObject({ certificateStatus: "ProvisioningFailedPermanently" });
+    // Status says so only while a wait lasts. On a busy machine, the first few are over before the failure is seen.
+    await test.expect
+      .poll(() => site.status(), { timeout: 120_000 })
+      .toMatchObject({ certificateStatus: "ProvisioningFailedPermanently" });
     await test.expect.poll(() => inserts().length).toBeGreaterThanOrEqual(4);
     site.project.mendDomain(B);
     await site.serves([A, B]);
