@@ -54,7 +54,7 @@ test("ngrok", async () => {
   );
   await expectClean("ngrok", ["moduleset.yaml", "ingress.yaml"], {
     env: ngrok.env,
-    outside: `echo "[$(grep -F "$THROUGHLINE_NAMESPACE" '${path}' | paste -sd, -)]"`,
+    outside: `printf "[%s]" "$(grep -F "$THROUGHLINE_NAMESPACE" '${path}' | paste -sd, -)"`,
     cases: 24,
   });
 });

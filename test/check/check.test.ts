@@ -5,7 +5,7 @@ import { check, crd, file, operator, sample, site, text } from "./harness.js";
 
 describe.concurrent("throughline check", { timeout: 600_000 }, () => {
   test("finds nothing in a correct operator, and counts a reason in status as a pass", async ({ expect }) => {
-    const { status, found, report, stdout, stderr } = await check(site(), operator("site"));
+    const { status, found, report, stdout, stderr } = await check(site(["tier"]), operator("site"));
     expect({ status, found, open: report?.coverage.inconclusive }, stdout + stderr).toEqual({
       status: 0,
       found: [],

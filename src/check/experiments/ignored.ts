@@ -87,9 +87,15 @@ export class Ignored {
           batch.length > 1 &&
           (now.refused.length > 0 || lab.noise.between(start, now).some(({ seen }) => seen !== undefined));
         const fresh = await created(lab, stateOf(batch), "patient", showsSomething);
+        // The base may have been seen before the operator had finished with it.
+        const isLike = async (other: Observation): Promise<boolean> => {
+          const agrees = (now: Observation): boolean => lab.noise.between(now, other).length === 0;
+          return agrees(await created(lab, start.state, "patient", agrees));
+        };
         const blocked = blockage(run, fresh);
         if (!blocked && lab.noise.between(start, fresh).length === 0) this.#confirmed.push(...batch);
         else if (batch.length > 1) pool.add(...halves(batch).map((half) => this.#confirm(half)));
+        else if (!blocked && (await isLike(fresh))) this.#confirmed.push(...batch);
         else ledger.mark(at(field), blocked ? "inconclusive" : "pass", blocked);
       },
     };

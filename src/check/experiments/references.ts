@@ -8,7 +8,7 @@ import { fieldsOf, withField } from "../inputs/fields.js";
 import { holdsData, withOtherData } from "../inputs/references.js";
 import { schemaOf } from "../inputs/subject.js";
 import { Values } from "../inputs/values.js";
-import { Refused } from "../lab/case.js";
+import { created, Refused } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy } from "../lists.js";
 import { nameOf, type Observation, type State } from "../observe/observation.js";
@@ -72,10 +72,17 @@ export function referenceTasks(run: Run, references: readonly Reference[], effec
         throw error;
       });
       const { before, after, expected, differences = [] } = outcome ?? {};
+      // A create that was only seen too soon differs as well.
+      const staysUnlike = async (seen: Observation, model: Observation): Promise<boolean> => {
+        const agrees = (now: Observation): boolean => lab.noise.between(now, model).length === 0;
+        if (agrees(seen)) return false;
+        if (!field || effective.has(field) || (after && !agrees(after))) return true;
+        return !agrees(await created(lab, from, "patient", agrees));
+      };
       const noticed =
         before &&
         expected &&
-        (blockage(run, before) || reasonIn(before, expected) || lab.noise.between(before, expected).length > 0);
+        (blockage(run, before) || reasonIn(before, expected) || (await staysUnlike(before, expected)));
       if (field && (noticed || !outcome)) effective.add(field);
       if (outcome?.verdict !== "error") ledger.mark(place, outcome?.verdict ?? "pass", outcome?.note);
       else {

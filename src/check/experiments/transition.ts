@@ -124,6 +124,15 @@ export async function tryTransition(
   if (reason) return { ...result, verdict: "explained", note: reason };
   if (edited.unfinished)
     return { ...result, verdict: "inconclusive", note: "the operator did not finish creating the spec to edit" };
+  // An operator is right to keep what runs when it cannot make anything of the new spec.
+  const runs = (observation: Observation): boolean =>
+    childrenOf(observation).some(({ apiVersion }) => apiVersion.startsWith("apps/"));
+  if (field && field.role !== "switch" && runs(baseline) && runs(after) && !runs(expected))
+    return {
+      ...result,
+      verdict: "inconclusive",
+      note: "creating that spec gives no workload, and status does not say why",
+    };
   // A second create tells noise from fault. If the edit made something new, the first may just have been seen too soon.
   const moved = new Set(lab.noise.between(before, after).map(placeOf));
   const wait = between(expected, after).some((difference) => moved.has(placeOf(difference))) ? "patient" : "slow";

@@ -11,7 +11,7 @@ import { tokensIn } from "../inputs/seeds.js";
 import { type Case, Deadly, inCase, Refused } from "../lab/case.js";
 import { NO_TIME, type Task } from "../lab/pool.js";
 import { chunked, groupedBy } from "../lists.js";
-import { type Difference, differences } from "../observe/compare.js";
+import { type Difference, differences, placeOf } from "../observe/compare.js";
 import { type Observation, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Experiment } from "../report/types.js";
@@ -22,11 +22,13 @@ const MOST_FIELDS_PER_CASE = 12;
 const USUAL_EDITS = 5;
 
 /** Whether the edit changed anything at all, noise included: within one case, what is random stays put. */
-export function hadEffect({ lab }: Run, step: Step): boolean {
-  const { before, after } = step;
+export function hadEffect(run: Run, step: Step): boolean {
+  return changesOf(run, step).length > 0 || ranCommand(step) || showsValue(step);
+}
+
+function changesOf({ lab }: Run, { before, after }: Step): Difference[] {
   const everything = (observation: Observation) => lab.noise.viewOf(observation, () => true);
-  if (differences(everything(before), everything(after)).length > 0) return true;
-  return ranCommand(step) || showsValue(step);
+  return differences(everything(before), everything(after));
 }
 
 function ranCommand({ start, after }: Step): boolean {
@@ -38,11 +40,12 @@ function showsValue({ before, after, value }: Step): boolean {
   return tokensIn(value).some((token) => text.includes(token) && !textOf(before).includes(token));
 }
 
-/** Of all the edits of one field. A single change that does not show the value may be the operator catching up. */
+/** Of all the edits of one field. A change that does not show the value, and does not recur, may be the operator catching up. */
 export function hasEffect(run: Run, steps: readonly Step[]): boolean {
-  const changing = steps.filter((step) => hadEffect(run, step));
-
-  return changing.length > 1 || changing.some((step) => showsValue(step) || ranCommand(step));
+  // Each run of a Job may have a name of its own.
+  const spotOf = (one: Difference): string => (/^(Job|Pod) /.test(one.child) ? "a run" : placeOf(one));
+  const spots = steps.flatMap((step) => [...new Set(changesOf(run, step).map(spotOf))]);
+  return new Set(spots).size < spots.length || steps.some((step) => showsValue(step) || ranCommand(step));
 }
 
 export class Walk {

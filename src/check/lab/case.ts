@@ -243,7 +243,7 @@ export class Case {
     if (!this.#creating) return;
     // An operator that is stuck may start another Job, or count another attempt, on each pass.
     const progressOf = (now: Observation): string =>
-      `${now.children.filter(({ role }) => role === "child").length}  ${unreadiness(now)?.replace(/\d/g, "")}`;
+      `${now.children.filter(({ role }) => role === "child").length} ${unreadiness(now)?.replace(/\d/g, "")}`;
     let now = await this.#look(await this.#settle(0));
     while (this.#creating && now.settled && now.refused.length === 0 && lab.seemsUnfinished(now)) {
       const before = progressOf(now);
