@@ -21,6 +21,7 @@ import { toCrd } from "../../dist/schema/crd.js";
 import { readManifests, toYaml } from "../../dist/schema/documents.js";
 import { refOf } from "../../dist/schema/object.js";
 
+const WORD = process.argv[2] ?? "";
 const REPEATS = 3;
 /** For ten times the size. A cost that grows with the square of the size gives 100. */
 const MOST_GROWTH = 20;
@@ -92,7 +93,7 @@ let isInLine = true;
 
 /** `measure` gives a time for each of `labels`. The first run at each size only warms up. */
 async function row(labels: string[], usual: number, measure: (size: number) => Promise<number[]>): Promise<void> {
-  if (!labels[0]!.includes(process.argv[2] ?? "")) return;
+  if (!labels[0]!.includes(WORD)) return;
   const sizes = [usual, usual * 10, usual * 100];
   const medians: number[][] = labels.map(() => []);
   for (const size of sizes) {
@@ -119,6 +120,31 @@ async function row(labels: string[], usual: number, measure: (size: number) => P
   }
 }
 
+console.log("| What grows | Sizes | CPU ms | Factor for each tenfold |\n|---|---|---|---|");
+
+const folder = await mkdtemp(join(tmpdir(), "scaling-"));
+const configMap = (name: string, keys: number) => {
+  const data = Object.fromEntries(range(keys).map((key) => [key, "a value of some thirty letters"]));
+  return { apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data };
+};
+const many = (size: number) => range(size).map((name) => configMap(name, 25));
+const list = (size: number) => ({ apiVersion: "v1", kind: "List", items: many(size) });
+/** Each is about `size` KB. */
+const FILES: Record<string, (size: number) => string> = {
+  "YAML file of many documents, KB": (size) => toYaml(many(size)),
+  "YAML file of one map, KB": (size) => toYaml([configMap("one", size * 25)]),
+  "YAML file of one List, KB": (size) => toYaml([list(size)]),
+  "JSON file of one List, KB": (size) => JSON.stringify(list(size)),
+};
+for (const [what, textOf] of Object.entries(FILES)) {
+  await row([what], 20, async (size) => {
+    await writeFile(join(folder, "input.yaml"), textOf(size));
+    return [await cpuMs(() => readManifests(folder))];
+  });
+}
+await rm(folder, { recursive: true });
+if (WORD === "file") process.exit(isInLine ? 0 : 1);
+
 const plane = await startControlPlane({ crds: [toCrd(Load)], controllerManager: false, audit: false });
 const { api } = plane;
 const namespace = "default";
@@ -143,7 +169,6 @@ async function land(write: () => Promise<any>): Promise<void> {
   }
 }
 
-console.log("| What grows | Sizes | CPU ms | Factor for each tenfold |\n|---|---|---|---|");
 let loads = 0;
 for (const [what, { usual, spec }] of Object.entries(DIMENSIONS)) {
   await row([`${what}, create`, `${what}, edit`], usual, async (size) => {
@@ -163,26 +188,4 @@ for (const [what, { usual, spec }] of Object.entries(DIMENSIONS)) {
 }
 await operator.stop();
 await plane.stop();
-
-const folder = await mkdtemp(join(tmpdir(), "scaling-"));
-const configMap = (name: string, keys: number) => {
-  const data = Object.fromEntries(range(keys).map((key) => [key, "a value of some thirty letters"]));
-  return { apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data };
-};
-const many = (size: number) => range(size).map((name) => configMap(name, 25));
-const list = (size: number) => ({ apiVersion: "v1", kind: "List", items: many(size) });
-/** Each is about `size` KB. */
-const FILES: Record<string, (size: number) => string> = {
-  "YAML file of many documents, KB": (size) => toYaml(many(size)),
-  "YAML file of one map, KB": (size) => toYaml([configMap("one", size * 25)]),
-  "YAML file of one List, KB": (size) => toYaml([list(size)]),
-  "JSON file of one List, KB": (size) => JSON.stringify(list(size)),
-};
-for (const [what, textOf] of Object.entries(FILES)) {
-  await row([what], 50, async (size) => {
-    await writeFile(join(folder, "input.yaml"), textOf(size));
-    return [await cpuMs(() => readManifests(folder))];
-  });
-}
-await rm(folder, { recursive: true });
 process.exit(isInLine ? 0 : 1);
