@@ -16,3 +16,9 @@ test("tokens that keep coming push out older ones, but not those in use, nor a s
   }
   expect(secrets.text("the-setting token-in-use token-999-end token-0-end")).toBe("*** *** *** token-0-end");
 });
+
+test("a distinctive secret is masked in a key too, and a short one leaves field names alone", () => {
+  const secrets = new Concealer();
+  for (const value of ["url", "long-password"]) secrets.add(value);
+  expect(secrets.value({ url: "x", users: { "long-password": 1 } })).toEqual({ url: "x", users: { "***": 1 } });
+});

@@ -78,19 +78,19 @@ export class Concealer {
     });
   }
 
-  /** For data: masks each string that is a secret, or holds a distinctive one. */
+  /** For data: masks each string that is a secret, and a distinctive one inside any string or key. */
   value<T>(value: T): T {
     const values = this.#all();
     if (values.length === 0) return value;
     const distinctive = values.filter((secret) => secret.length >= DISTINCTIVE);
-    const mask = (text: string) =>
-      values.includes(text) ? MASK : distinctive.reduce((result, secret) => result.replaceAll(secret, MASK), text);
+    const maskWithin = (text: string) => distinctive.reduce((result, secret) => result.replaceAll(secret, MASK), text);
+    const mask = (text: string) => (values.includes(text) ? MASK : maskWithin(text));
     const walk = (item: unknown): unknown => {
       if (typeof item === "string") return mask(item);
       if (Array.isArray(item)) return item.map(walk);
       if (!isObject(item)) return item;
       const copy = {};
-      for (const key of Object.keys(item)) put<unknown>(copy, key, walk(item[key]));
+      for (const key of Object.keys(item)) put<unknown>(copy, maskWithin(key), walk(item[key]));
       return copy;
     };
     return walk(value) as T;

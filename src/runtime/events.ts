@@ -15,7 +15,8 @@ const BACKLOG = 1000;
 const SERIES_IDLE_MS = 6 * 60_000;
 const NOTE_BYTES = 1000;
 
-const microTime = () => new Date().toISOString().replace("Z", "000Z");
+/** The present, as Events and Leases want it. */
+export const microTime = (): string => new Date().toISOString().replace("Z", "000Z");
 
 export class EventRecorder {
   readonly #series = new Map<string, { ref: ObjectRef; count: number; at: number }>();

@@ -1,4 +1,5 @@
 /** Election on a Lease, interoperable with client-go's. The Lease's timestamps are written for others, never read. */
+
 import { reflect } from "../cache/reflector.js";
 import type { KubeApi } from "../kube/api.js";
 import { sleep } from "../kube/backoff.js";
@@ -6,6 +7,7 @@ import { isApiError } from "../kube/errors.js";
 import { segment } from "../kube/paths.js";
 import { equal } from "../schema/json.js";
 import type { Resource } from "../schema/object.js";
+import { microTime } from "./events.js";
 
 export interface LeaderElectionOptions {
   api: KubeApi;
@@ -40,8 +42,6 @@ interface Lease extends Resource {
 }
 
 const LEASE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease" };
-
-const microTime = () => new Date().toISOString().replace("Z", "000Z");
 
 export class LeaderElection {
   readonly #leaseDurationMs: number;

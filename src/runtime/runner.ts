@@ -3,13 +3,13 @@ import { backoffDelay, sleep } from "../kube/backoff.js";
 import { messageOf } from "../kube/errors.js";
 import { recordOf } from "../plan/marks.js";
 import { LIMITS } from "../render/limits.js";
-import { describe } from "../schema/object.js";
+import { account } from "./account.js";
 import type { Host } from "./host.js";
 import { Membership } from "./membership.js";
-import type { ControllerStats, ReconcileOutcome } from "./options.js";
+import type { ControllerStats } from "./options.js";
 import { rememberRendered } from "./outcome.js";
 import { Pass } from "./pass.js";
-import { blocksSync, StaleParentError } from "./problem.js";
+import { blocksSync } from "./problem.js";
 import { Publisher } from "./publish.js";
 import { type Job, Queue } from "./queue.js";
 import { reconcile } from "./reconcile.js";
@@ -177,13 +177,12 @@ export class Runner {
 
   #finish(pass: Pass, job: Job, error: unknown, startedAt: number): void {
     const { host, controller, subscriptions } = this.sources;
-    const { unit, problems, secrets } = pass;
-    const { telemetry } = host.options;
+    const { unit, problems } = pass;
     const mustRetry = pass.mustRetry || error !== undefined;
     unit.failures = mustRetry ? unit.failures + 1 : 0;
     const delayMs = Math.min(pass.wakeAt - Date.now(), mustRetry ? backoffDelay(unit.failures - 1, RETRY) : Infinity);
     if (delayMs < Infinity) this.queue.addAfter(unit.id, mustRetry ? "a retry was due" : "a timer was due", delayMs);
-    if (mustRetry) telemetry?.queued(controller.name, true);
+    if (mustRetry) host.options.telemetry?.queued(controller.name, true);
     if (problems.length === 0 && !mustRetry) [unit.refusals, unit.remains] = [undefined, undefined];
     // While a child is waiting for repair its record is still needed. Past that many, most are of children long gone.
     if ((!mustRetry && !problems.some(blocksSync)) || (unit.lostRecords?.size ?? 0) > LIMITS.children)
@@ -192,56 +191,6 @@ export class Runner {
       subscriptions.cancel(unit.subscriptions);
       this.#units.delete(unit.id);
     }
-
-    const [parent] = pass.roster.members;
-    for (const happening of pass.isLive && parent ? pass.happenings : []) {
-      host.events.record(controller.name, parent as NonNullable<typeof parent>, {
-        ...happening,
-        note: secrets.text(happening.note),
-      });
-    }
-    const unsynced = problems.filter(blocksSync);
-    if (unit.editSeenAt !== undefined && unsynced.length === 0 && error === undefined) {
-      if (pass.writer.versions.size > 0)
-        telemetry?.landed(controller.name, (performance.now() - unit.editSeenAt) / 1000);
-      unit.editSeenAt = undefined;
-    }
-    const isStale = error instanceof StaleParentError;
-    const isFailure =
-      (error !== undefined && !isStale) ||
-      unsynced.some(({ severity }) => severity === "error" || severity === "retry");
-    const has = (reason: string) => problems.some((problem) => problem.reason === reason);
-    const outcome: ReconcileOutcome = {
-      result: isFailure ? "error" : mustRetry ? "requeue" : delayMs < Infinity ? "requeue_after" : "success",
-      failure: has("RenderFailed")
-        ? "panic"
-        : has("RenderTimeout")
-          ? "timeout"
-          : isFailure && !mustRetry
-            ? "terminal"
-            : undefined,
-      seconds: (performance.now() - startedAt) / 1000,
-      queuedSeconds: (startedAt - job.queuedAt) / 1000,
-    };
-    telemetry?.reconciled(controller.name, outcome);
-
-    const steps = pass.steps
-      .filter(({ refused }) => !refused)
-      .map(({ action, ref }) => secrets.text(`${action} ${describe(ref)}`));
-    const fields = {
-      controller: controller.name,
-      object: unit.id,
-      causes: job.causes,
-      result: outcome.result,
-      ms: Math.round(outcome.seconds * 1000),
-      steps,
-      problems: unsynced.length > 0 ? unsynced.slice(0, 10).map(({ message }) => secrets.text(message)) : undefined,
-      error: error === undefined || isStale ? undefined : secrets.text(messageOf(error)),
-    };
-    const isNews = steps.length > 0 || pass.writer.versions.size > 0;
-    host.log[isFailure ? "warn" : isNews ? "info" : "debug"](
-      fields,
-      pass.isLive ? "reconciled" : "planned, and wrote nothing",
-    );
+    account(pass, { job, startedAt, error, isRequeued: delayMs < Infinity });
   }
 }
