@@ -57,6 +57,20 @@ describe.concurrent("an operator that", () => {
     expect(stderr).toContain("the operator watches only the namespace shops");
   });
 
+  test("will not start without WATCH_NAMESPACE is given an empty one", async ({ expect }) => {
+    const flags = [...site(["port"]), "--only", "spec.port"];
+    const { found, stdout, stderr } = await check(flags, operator("site", "needs-namespace", "create-only"));
+    expect(found, stdout + stderr).toEqual(["create-only spec.port"]);
+    expect(stderr).toContain('WATCH_NAMESPACE=""');
+  });
+
+  test("waits for a ReplicaSet gets real ones", async ({ expect }) => {
+    const flags = [...site(["port"]), "--only", "spec.port"];
+    const { found, report, stdout, stderr } = await check(flags, operator("site", "reads-replicasets", "create-only"));
+    expect(found, stdout + stderr).toEqual(["create-only spec.port"]);
+    expect(report.coverage.inconclusive).toEqual([]);
+  });
+
   test("never acts on the sample ends the check with 2", async ({ expect }) => {
     const flags = ["--crd", file(crd("Wide", {})), ...site([])];
     const { status, stderr } = await check(flags, operator("wide"));

@@ -10,6 +10,7 @@ const cluster = useCluster({ crds: [toCrd(ManagedCertificate)], controllerManage
 
 /** Most of a rotation is waiting, so several namespaces share the work. */
 const LANES = 4;
+const AT_GOOGLE = ["DELETE certificate", "POST certificate"];
 
 /** Rotates again and again, killing the operator after write `first`, then `first + LANES`… Returns those writes. */
 async function lane(test: TestContext, first: number): Promise<string[]> {
@@ -28,8 +29,9 @@ async function lane(test: TestContext, first: number): Promise<string[]> {
   const killedAfter: string[] = [];
   /** The write has taken effect, and the operator dies before it hears so. */
   async function wrote(what: string): Promise<"drop" | undefined> {
-    // Rotations differ in their number of writes, so counting alone may pass over the one deletion.
-    const isPassedOver = first === 1 && what === "DELETE certificate" && writesLeft > 0 && !killedAfter.includes(what);
+    // Rotations differ in their number of writes, so counting alone may pass over the one creation or deletion.
+    const isAhead = writesLeft > 0 && writesLeft < Infinity;
+    const isPassedOver = what === AT_GOOGLE[first - 1] && isAhead && !killedAfter.includes(what);
     if (--writesLeft !== 0 && !isPassedOver) return undefined;
     killedAfter.push(what);
     const killed = operator;

@@ -85,7 +85,7 @@ test.concurrent("killed after each write of a creation in turn, it ends with one
   try {
     for (const { namespace, condition } of teams) {
       await eventually(async () =>
-        expect(lastWrite.get(namespace) ?? (await condition("shop", "Synced"))?.status, child.output()).toMatch(
+        expect(lastWrite.get(namespace) ?? (await condition("shop", "Synced"))?.status ?? "", child.output()).toMatch(
           /^True$|\//,
         ),
       );

@@ -330,7 +330,7 @@ describe("the operator's writes", () => {
     const mark = cluster.audit.mark();
     await parent.edit({ ingress_annotations: { "cert-manager.io/cluster-issuer": "staging" } });
     await operator.idle();
-    expect(summary(mark)).toEqual(["patch ingresses", "patch pulps status"]);
+    expect(summary(mark)).toEqual(["patch ingresses", "update pulps status"]);
   });
 
   it("are none for a restart over 200 settled objects", { timeout: 300_000 }, async () => {

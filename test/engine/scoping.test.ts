@@ -131,7 +131,7 @@ describe.concurrent("scoped replicas", () => {
       t.expect((await cluster.api.get(refTo(ConfigMap, namespace, "a")))?.data).toEqual({ text: "second" });
       t.expect(await childUids(namespace)).toEqual(uids);
       t.expect(giver.writes(since)).toEqual([]);
-      t.expect(new Set(taker.writes(since).map(({ verb }) => verb))).toEqual(new Set(["patch"]));
+      t.expect(new Set(taker.writes(since).map(({ verb }) => verb))).toEqual(new Set(["patch", "update"]));
     },
   );
 });

@@ -90,6 +90,9 @@ interface Answer {
   source: ClientHttp2Stream;
 }
 
+/** The API server allows 100 on a connection, and Node would queue any more in silence. */
+const MOST_STREAMS = 90;
+
 /** A stream also ends when its connection does. */
 const isWhole = ({ rstCode }: ClientHttp2Stream) => !rstCode;
 
@@ -129,7 +132,8 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
   const random = seeded(options.seed ?? 1);
   const rules = new Set((options.rules ?? []).map((rule) => ({ ...rule })));
   const watches = new Map<ProxiedRequest, (how: WatchEnd) => void>();
-  let session: ClientHttp2Session | undefined;
+  /** With the number of streams that each has open. */
+  const sessions = new Map<ClientHttp2Session, number>();
   let writes = 0;
   let healings = 0;
 
@@ -156,15 +160,16 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
     } = headers;
     const all = { ...kept, ...extra, ...(token ? { authorization: `Bearer ${token}` } : {}) };
     // A handshake for each watch would cost more than all else that the proxy does. Each stream hears of an error too.
-    if (!session || session.closed || session.destroyed) {
-      session = http2
-        .connect(upstream.server, { ca: upstream.ca, cert, key, maxSessionMemory: 1000 })
-        .on("error", () => {});
-    }
+    const session =
+      [...sessions].find(([each, open]) => open < MOST_STREAMS && !each.closed && !each.destroyed)?.[0] ??
+      http2.connect(upstream.server, { ca: upstream.ca, cert, key, maxSessionMemory: 1000 }).on("error", () => {});
+    const countStream = (change: number) => sessions.set(session, (sessions.get(session) ?? 0) + change);
+    countStream(1);
     const source = session.request(
       { ...all, ":method": method, ":path": `${path}?${query}` },
       { endStream: body.length === 0 },
     );
+    source.once("close", () => countStream(-1));
     if (body.length > 0) source.end(body);
     return new Promise((resolve, reject) => {
       source.on("response", ({ ":status": status = 502, ...rest }) => resolve({ status, headers: rest, source }));
@@ -298,7 +303,7 @@ export async function startFaultProxy(upstream: Connection, options: FaultProxyO
     async stop() {
       server.close();
       server.closeAllConnections();
-      session?.destroy();
+      for (const session of sessions.keys()) session.destroy();
       await rm(folder, { recursive: true, force: true });
     },
   };

@@ -4,6 +4,7 @@ import { api, control, ensure, owned, ref, refTo, report } from "./loop.mjs";
 
 const has = (fault) => process.argv.includes(fault);
 const FINALIZER = "example.test/sign-off";
+const REPLICA_SET = { apiVersion: "apps/v1", kind: "ReplicaSet" };
 const digest = (value) => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
 const generated = new Map();
 let everDebugged = false;
@@ -99,8 +100,14 @@ async function reconcile(site) {
   await service(site);
   await metrics(site);
   const problem = await deployment(site, await settings(site), secret);
+  if (has("reads-replicasets")) {
+    const sets = await api.list(REPLICA_SET, { namespace: metadata.namespace });
+    if (!sets.some(({ status }) => status?.readyReplicas)) return report(site, "waiting for a ReplicaSet");
+  }
   await report(site, problem, has("stale-status") ? 1 : undefined);
 }
+
+if (has("needs-namespace") && process.env.WATCH_NAMESPACE === undefined) throw new Error("WATCH_NAMESPACE must be set");
 
 const core = ["Secret", "ConfigMap", "Service"].map((kind) => ({ apiVersion: "v1", kind }));
 control("Site", [...core, { apiVersion: "apps/v1", kind: "Deployment" }], reconcile);
