@@ -46,7 +46,13 @@ export function control(kind, watched, reconcile) {
   const listPage = (items) => items.map((object) => seen({ type: "ADDED", object }));
   const sink = { listStarted: ignore, listDone: ignore, failed: console.error, event: seen, listPage };
   for (const type of [{ apiVersion: API_VERSION, kind }, ...watched]) {
-    void reflect(api, type, { namespace: process.env.WATCH_NAMESPACE }, sink, new AbortController().signal);
+    void reflect(
+      api,
+      type,
+      { namespace: process.env.WATCH_NAMESPACE || undefined },
+      sink,
+      new AbortController().signal,
+    );
   }
 }
 
