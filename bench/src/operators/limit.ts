@@ -2,10 +2,8 @@
  * The `limit` contender: what the API server allows. It trusts its own memory, watches no child, repairs nothing, and
  * sends each change as one small patch over bare HTTP/2.
  */
-import { once } from "node:events";
 import { connect } from "node:http2";
 import { text } from "node:stream/consumers";
-import { setTimeout as delay } from "node:timers/promises";
 import { loadConnection } from "../../../dist/kube/kubeconfig.js";
 import { lineSplitter } from "../../../dist/kube/lines.js";
 import * as workload from "../workload.js";
@@ -32,20 +30,31 @@ function write(method: "POST" | "PATCH", path: string, body: object): Promise<vo
   });
 }
 
+interface Versioned {
+  metadata: { resourceVersion: string };
+}
+
+function watch<T>(query: string, from: string, onObject: (object: T) => void): void {
+  let version = from;
+  const onChunk = lineSplitter((line) => {
+    const object: T & Versioned = JSON.parse(line).object;
+    version = object.metadata.resourceVersion;
+    onObject(object);
+  });
+  const stream = session.request({ ":path": `${query}&watch=true&timeoutSeconds=86400&resourceVersion=${from}` });
+  stream.on("response", ({ ":status": status }) => {
+    if (status === 200) stream.on("data", onChunk);
+    else if (status === 429) stream.resume();
+    else throw new Error(`GET ${query}: ${status}`);
+  });
+  // The server ends a watch that falls behind in a burst, and refuses those of a new kind while it fills its own cache.
+  stream.on("close", () => setTimeout(() => watch(query, version, onObject), version === from ? 100 : 0));
+}
+
 async function follow<T>(query: string, onObject: (object: T) => void): Promise<void> {
   const list = JSON.parse(await text(session.request({ ":path": query })));
   for (const item of list.items) onObject(item);
-  const path = `${query}&watch=true&timeoutSeconds=86400&resourceVersion=${list.metadata.resourceVersion}`;
-  const onChunk = lineSplitter((line) => onObject(JSON.parse(line).object));
-  for (;;) {
-    const stream = session.request({ ":path": path });
-    const [{ ":status": status }] = await once(stream, "response");
-    if (status === 200) return void stream.on("data", onChunk);
-    // The first watches of a new kind are refused while the server fills its own cache.
-    if (status !== 429) throw new Error(`GET ${path}: ${status}`);
-    stream.close();
-    await delay(100);
-  }
+  watch(query, list.metadata.resourceVersion, onObject);
 }
 
 /** Three conditions and a ledger, as Throughline writes them: it shows what their size alone costs the server. */

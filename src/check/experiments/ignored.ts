@@ -9,7 +9,7 @@ import { created } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy, halves } from "../lists.js";
 import { type Observation, textOf } from "../observe/observation.js";
-import { reasonIn } from "../observe/status.js";
+import { objectionOfUsers, reasonIn } from "../observe/status.js";
 import { batchesOf, stateOf } from "./fresh.js";
 import { sampleBlockage } from "./learn.js";
 import { blockage, type Run, type Step, shown, taskAt } from "./run.js";
@@ -54,7 +54,11 @@ export class Ignored {
       const steps = all.filter(isForward);
       const first = steps.find((step) => step.experiment === "set" || step.experiment === "change");
       if (field.role === "block" || !first) continue;
-      const reason = steps.map(({ after, before }) => reasonIn(after, before, field.path)).find(Boolean);
+      // In a block that is refused as a whole, no field can have an effect or a complaint of its own.
+      const objections = steps.map(({ after }) => objectionOfUsers(after, run.baseline));
+      const reason =
+        steps.map(({ after, before }) => reasonIn(after, before, field.path)).find(Boolean) ??
+        (objections.every(Boolean) ? objections[0] : undefined);
       const blocked = steps
         .filter((step) => step.field.context !== "siblings")
         .map(({ after }) => blockage(run, after))

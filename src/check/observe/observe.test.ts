@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { AuditEntry } from "../../cluster/types.js";
 import { Noise } from "./compare.js";
 import type { Observation } from "./observation.js";
-import { lagging, reasonIn, unreadiness } from "./status.js";
+import { lagging, objectionOfUsers, reasonIn, unreadiness } from "./status.js";
 import { Trace } from "./trace.js";
 
 function seen(namespace: string, children: object[], status?: object): Observation {
@@ -81,6 +81,14 @@ describe("status", () => {
     expect(reasonIn(probing("10:00:07", "127.1.0.9"), probing("09:59:58", "127.1.0.23"))).toBeUndefined();
     expect(reasonIn(saying({ message: "Waiting for 1 of 3 pods" }), healthy)).toBeUndefined();
     expect(reasonIn(saying({ message: "cannot shrink" }), probing("09:59:58", "127.1.0.23"))).toBeDefined();
+  });
+
+  test("a supporting object's complaint is told from the parent's own, and from one that the sample has", () => {
+    const object = saying({ message: "it names two providers" }).parent;
+    const used = { ...healthy, children: [{ object, role: "support" }] } as Observation;
+    expect(objectionOfUsers(used, healthy)).toBe("Ready=False: it names two providers");
+    expect(objectionOfUsers(used, used)).toBeUndefined();
+    expect(objectionOfUsers(saying({}), healthy)).toBeUndefined();
   });
 
   test("a message names a field only by its whole name", () => {

@@ -112,6 +112,11 @@ export function reasonIn(now: Observation, before: Observation, path: Path = [])
   return undefined;
 }
 
+/** A complaint by an object that uses the parent, as an Ingress does a set of modules, that it does not have in `healthy`. */
+export function objectionOfUsers(now: Observation, healthy: Observation): string | undefined {
+  return reasonIn({ ...now, parent: undefined }, { ...healthy, parent: undefined });
+}
+
 /** Why status says that the parent as a whole is not served, if it does. */
 export function unreadiness({ parent }: Observation): string | undefined {
   const verdicts = verdictsOn(parent);
