@@ -31,12 +31,18 @@ function throughline(...flags: string[]): string[] {
   return node("../dist/cli/main.js", "run", controller, `--max-concurrent-reconciles=${CONCURRENCY}`, ...flags);
 }
 
+/** Inside a module, even `go version` fails if this Go is too old for it and cannot fetch a newer one. */
+function whyNoGo(): string | undefined {
+  const { status } = spawnSync("go", ["version"], { cwd: inBench("go"), stdio: "ignore" });
+  return status === 0 ? undefined : "it needs the Go version that bench/go/go.mod names";
+}
+
 function go(...flags: string[]): Contender {
   const binary = inBench("dist/go-operator");
   return {
     commands: [[binary, `-concurrency=${CONCURRENCY}`, ...flags]],
     repairsDrift: true,
-    prepare: () => build("go", ["go", "build", "-buildvcs=false", "-o", binary, "."]),
+    prepare: () => whyNoGo() ?? build("go", ["go", "build", "-buildvcs=false", "-o", binary, "."]),
   };
 }
 

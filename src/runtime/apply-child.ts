@@ -1,11 +1,12 @@
 /** Brings one child in the cluster to what was declared. */
 import { isApiError } from "../kube/errors.js";
 import { type FieldPlan, planChild, type Successor } from "../plan/child.js";
-import { isRecordLost, OWNER_LABEL, recordOf } from "../plan/marks.js";
+import { isRecordLost, OWNER_LABEL, RECORD_ANNOTATION, recordOf } from "../plan/marks.js";
 import { ignoredRemovals } from "../plan/quirks.js";
 import type { Remains } from "../plan/remains.js";
 import { objectionTo } from "../plan/standing.js";
 import { nextSuccessor } from "../plan/succession.js";
+import { isSecret } from "../render/concealer.js";
 import type { DeclaredChild } from "../render/rendering.js";
 import { describe, type KubeObject, type ObjectRef, objectKey, refOf } from "../schema/object.js";
 import type { Shape } from "../schema/shape.js";
@@ -76,6 +77,12 @@ function overwriteOf(live: KubeObject): FieldPlan["drift"] {
   return [
     { path: "metadata", manager: latest.findLast(({ manager }) => !manager?.startsWith("throughline"))?.manager },
   ];
+}
+
+/** Where the server stored something else, a second write has changed the record. Secret data leaves no trace in it. */
+function isStoredAsSent(stored: KubeObject, { target }: FieldPlan): boolean {
+  const [kept, sent] = [stored, target].map(({ metadata }) => metadata.annotations?.[RECORD_ANNOTATION]);
+  return kept === sent && !isSecret(stored);
 }
 
 async function attempt(
@@ -152,7 +159,7 @@ async function attempt(
       const stored = await writePlan(pass, live, chosen, planner, options);
       pass.see(ref, stored);
       const isWhole = chosen === whole && !successor && !remains && pass.problems.length === reported;
-      if (isWhole) noteInPlace(pass, declared, stored, shape);
+      if (isWhole && isStoredAsSent(stored, chosen)) noteInPlace(pass, declared, stored, shape);
       pass.steps.push({ action, ref, before: live, after: stored });
       pass.unit.remains?.delete(declared.key);
       noteRepairs(pass, declared.key, ref, [...wholeDrift, ...(live ? chosen.drift : [])]);

@@ -16,9 +16,9 @@ async function writeStatus(pass: Pass, parent: KubeObject, patches: VerdictPatch
     try {
       return await writer.replaceStatus(parent, patches.wholeStatus);
     } catch (error) {
-      // A role that grants only `patch` is enough.
-      if (!isApiError(error, 403)) throw error;
-      sources.mayReplaceStatus = false;
+      // 403: a role that grants only `patch` is enough. 400: our copy may have a field that its CRD has since lost.
+      if (!isApiError(error, 400, 403)) throw error;
+      if (error.code === 403) sources.mayReplaceStatus = false;
     }
   }
   return writer.patch(parent, patches.status ?? {}, "status");

@@ -1,12 +1,15 @@
 /** What the runtime does to spare the API server and itself, and that no promise pays for it. */
 import { describe, test } from "vitest";
-import { ConfigMap } from "../../src/index.js";
+import { ConfigMap, defineKind, z } from "../../src/index.js";
 import { rbacOf } from "../../src/runtime/rbac.js";
+import { toCrd } from "../../src/schema/crd.js";
 import { useCluster } from "../support/cluster.js";
 import { eventually } from "../support/operator.js";
 import { KIT_CRD, Kit, kitController, type Render, scene } from "./scene.js";
 
-const cluster = useCluster({ crds: [KIT_CRD], controllerManager: false });
+const box = (fields: z.ZodRawShape) => defineKind({ apiVersion: Kit.apiVersion, kind: "Box", spec: z.object(fields) });
+const Box = box({ text: z.string(), old: z.string().optional() });
+const cluster = useCluster({ crds: [KIT_CRD, toCrd(Box)], controllerManager: false });
 
 const KINDS = { reads: [ConfigMap], manages: [ConfigMap] };
 const render: Render = async ({ text }, ctx, { metadata: { name, annotations } }) => {
@@ -27,6 +30,18 @@ describe.concurrent("status", () => {
     t.expect(object.metadata.annotations).toEqual(applied.metadata.annotations);
     t.expect(object.metadata.managedFields).toContainEqual(applied.metadata.managedFields[0]);
     t.expect(Object.keys((await s.get(ConfigMap, "kit")).metadata.annotations)).toEqual(["throughline.dev/record"]);
+  });
+
+  test("is still written when the CRD has lost a field that the cached parent has", async (t) => {
+    const s = await scene(cluster, t, { ...KINDS, for: Box }, render);
+    await s.create(Box, "box", { spec: { text: "a", old: "b" } });
+    await s.until(Box, "box", ({ status }) => t.expect(status.observedGeneration).toBe(1));
+    await cluster.installCrds([toCrd(box({ text: z.string() }))]);
+    await s.until(Box, "box", ({ spec }) => t.expect(spec).toEqual({ text: "a" }));
+    const { metadata } = await s.create(ConfigMap, "shared", {});
+    await s.until(Box, "box", ({ status }) =>
+      t.expect(status.throughline.inputs).toEqual({ "ConfigMap shared": metadata.resourceVersion }),
+    );
   });
 
   test("is patched where the role grants no update, after one refusal", async (t) => {
