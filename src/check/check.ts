@@ -10,12 +10,12 @@ import { isWithin, overlaps } from "../schema/path.js";
 import type { Config } from "./config.js";
 import { runExperiments } from "./experiments/all.js";
 import { learn } from "./experiments/learn.js";
+import { CannotCheckError, NOT_CHOSEN } from "./faults.js";
 import { type Field, fieldsOf } from "./inputs/fields.js";
 import { References } from "./inputs/references.js";
 import { CASE_NAMESPACE, Seed } from "./inputs/seeds.js";
 import { type Subject, schemaOf } from "./inputs/subject.js";
 import { Values } from "./inputs/values.js";
-import { CannotCheckError } from "./kinds.js";
 import { startCluster } from "./lab/cluster.js";
 import { firstStart } from "./lab/first-start.js";
 import { Lab, OperatorDied } from "./lab/lab.js";
@@ -120,7 +120,7 @@ function chooseFields(all: readonly Field[], { only, config }: Check, ledger: Le
           isWithin(field.name, name) || (field.role !== "block" && field.leaves > 0 && isWithin(name, field.name)),
       );
     const isSkipped = config.skip.some((name) => isWithin(field.name, name));
-    const reason = !isChosen ? "not named by --only" : isSkipped ? "skipped by the config" : field.unusable;
+    const reason = !isChosen ? NOT_CHOSEN : isSkipped ? "skipped by the config" : field.unusable;
     if (reason) ledger.skip(field.name, reason);
     return !reason;
   });

@@ -4,7 +4,7 @@ import { messageOf } from "../kube/errors.js";
 import { InputError, readDocuments } from "../schema/documents.js";
 import { parseDuration } from "../schema/duration.js";
 import { formatPath, parsePath } from "../schema/path.js";
-import { FAULT_KINDS, type FaultKind } from "./kinds.js";
+import { FAULT_KINDS, type FaultKind } from "./faults.js";
 
 function parsedBy<T>(parse: (text: string) => T) {
   return z.string().transform((text, context) => {

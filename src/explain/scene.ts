@@ -129,8 +129,8 @@ export async function sceneIn(pass: Pass): Promise<Scene> {
       return renderIn(side, members).catch(() => undefined);
     },
     wouldStay(copy) {
-      const keys = membership.keysOf(copy);
-      return !("length" in keys) || keys.includes(unit.key);
+      const { keys, problem } = membership.keysOf(copy);
+      return problem !== undefined || keys.includes(unit.key);
     },
     shapeOf: (declared) => (declared.type === "outside" ? ANY : (pass.host.shapes.known(declared.kind) ?? ANY)),
     standingOf: (declared) => standingIn(pass, declared),

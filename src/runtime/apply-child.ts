@@ -12,7 +12,7 @@ import { describe, type KubeObject, type ObjectRef, objectKey, refOf } from "../
 import type { Shape } from "../schema/shape.js";
 import { isInPlace, noteInPlace } from "./in-place.js";
 import type { Pass, Step } from "./pass.js";
-import { requestProblem } from "./problem.js";
+import { watchProblem } from "./problem.js";
 import { handleImmutable, handleRefusal } from "./refused-child.js";
 import { successionIn } from "./views.js";
 import {
@@ -194,7 +194,7 @@ export async function applyChild(pass: Pass, rendered: DeclaredChild): Promise<P
   const refusal = pass.sources.childrenOfKind(kind)?.covering(ref.namespace)?.refusal;
   const shape = pass.host.shapes.known(kind);
   if (refusal || !shape) {
-    pass.report(requestProblem(`${describe(ref)}: watch`, refusal ?? new Error("its schema is not known yet")));
+    pass.report(watchProblem(ref, refusal));
     return "unchanged";
   }
   const { target } = successionIn(pass, rendered);

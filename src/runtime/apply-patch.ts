@@ -7,7 +7,7 @@ import { patchClash } from "../plan/standing.js";
 import type { DeclaredPatch } from "../render/rendering.js";
 import { describe, type KubeObject, objectKey } from "../schema/object.js";
 import type { Pass } from "./pass.js";
-import { requestProblem } from "./problem.js";
+import { watchProblem } from "./problem.js";
 import { reportFailure } from "./refused-child.js";
 import { patchTarget } from "./views.js";
 import {
@@ -31,9 +31,7 @@ export async function applyPatch(pass: Pass, rendered: DeclaredPatch): Promise<P
   await informer.settled;
   const shape = pass.host.shapes.known(kind);
   if (informer.refusal || !shape) {
-    pass.report(
-      requestProblem(`${describe(ref)}: watch`, informer.refusal ?? new Error("its schema is not known yet")),
-    );
+    pass.report(watchProblem(ref, informer.refusal));
     return "unchanged";
   }
   const live = patchTarget(pass, rendered);

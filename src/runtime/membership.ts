@@ -46,25 +46,25 @@ export class Membership {
   }
 
   /** The keys of the units that a parent belongs to now, or why that cannot be told. */
-  keysOf(parent: KubeObject): readonly string[] | Problem {
+  keysOf(parent: KubeObject): { keys: readonly string[]; problem?: Problem } {
     const { controller, host } = this.sources;
-    if (parent.metadata.deletionTimestamp) return [];
-    if (!controller.when && !controller.groupBy) return [parent.metadata.name];
+    if (parent.metadata.deletionTimestamp) return { keys: [] };
+    if (!controller.when && !controller.groupBy) return { keys: [parent.metadata.name] };
     try {
       const object = parseReference(controller.for, parent);
-      if (controller.when && !controller.when(object, this.#context)) return [];
+      if (controller.when && !controller.when(object, this.#context)) return { keys: [] };
       const keys = controller.groupBy
         ? [...new Set(controller.groupBy(object, this.#context))]
         : [parent.metadata.name];
       if (keys.some((key) => typeof key !== "string" || key.length > LIMITS.keyLength))
         throw new Error(`a key is not a string of up to ${LIMITS.keyLength} characters`);
       if (keys.length > LIMITS.groups) throw new Error(`it is in more than ${LIMITS.groups} groups. Split it.`);
-      return keys.length > 0 ? keys : [NO_GROUP];
+      return { keys: keys.length > 0 ? keys : [NO_GROUP] };
     } catch (error) {
       const message = host.secrets.text(
         `\`when\` or \`groupBy\` failed for ${parent.metadata.name}: ${messageOf(error)}`,
       );
-      return { severity: "error", reason: "FilterFailed", message };
+      return { keys: [], problem: { severity: "error", reason: "FilterFailed", message } };
     }
   }
 
@@ -85,9 +85,9 @@ export class Membership {
   unitsOf(parent: KubeObject): string[] {
     const { controller } = this.sources;
     if (!controller.groupBy) return [nameKey(parent.metadata)];
-    const keys = this.keysOf(parent);
+    const { keys } = this.keysOf(parent);
     const recorded = readVerdict(parent, controller.name)?.groups ?? [];
-    const all = new Set([...("length" in keys ? keys : []), ...recorded]);
+    const all = new Set([...keys, ...recorded]);
     // With no group at all, there may still be a verdict to give or a finalizer to take away.
     return (all.size > 0 ? [...all] : [NO_GROUP]).map((key) => groupId(parent.metadata.namespace, key));
   }
@@ -128,10 +128,9 @@ export class Membership {
       const parent =
         proposed.find(({ metadata }) => nameKey(metadata) === key) ?? parents.covering(unit.namespace)?.get(key);
       if (!parent) continue;
-      const keys = this.keysOf(parent);
-      if (!("length" in keys))
-        roster.problem = { ...keys, member: unit.key === NO_GROUP ? parent.metadata.name : undefined };
-      (!("length" in keys) || keys.includes(unit.key) ? roster.members : roster.leavers).push(parent);
+      const { keys, problem } = this.keysOf(parent);
+      if (problem) roster.problem = { ...problem, member: unit.key === NO_GROUP ? parent.metadata.name : undefined };
+      (problem || keys.includes(unit.key) ? roster.members : roster.leavers).push(parent);
     }
     const age = ({ metadata }: KubeObject) => `${metadata.creationTimestamp} ${metadata.name}`;
     roster.members.sort((a, b) => (age(a) < age(b) ? -1 : 1));

@@ -1,6 +1,8 @@
 /** One thing that status has to say. */
+
 import { isApiError, KindNotServedError, messageOf, TransportError } from "../kube/errors.js";
 import type { RenderError } from "../render/rendering.js";
+import { describe, type ObjectRef } from "../schema/object.js";
 
 /**
  * Not Synced: `error` (someone has to act), `retry` (it may clear by itself), `pending` (it waits for something),
@@ -37,6 +39,11 @@ export function requestProblem(what: string, error: unknown): Problem {
   return isRefusal
     ? { severity: "error", reason: "Rejected", message }
     : { severity: "retry", reason: "RequestFailed", message };
+}
+
+/** For an object whose kind cannot be watched yet. With no `refusal`, it is the kind's schema that is missing. */
+export function watchProblem(ref: ObjectRef, refusal: unknown): Problem {
+  return requestProblem(`${describe(ref)}: watch`, refusal ?? new Error("its schema is not known yet"));
 }
 
 export function renderProblem(error: unknown): Problem {

@@ -93,14 +93,14 @@ async function cleanUp(pass: Pass): Promise<PassResult> {
 function wordsForUngrouped(pass: Pass): PassResult {
   const words: PassResult["words"] = new Map(pass.roster.leavers.map(({ metadata }) => [metadata.name, "released"]));
   for (const member of pass.roster.members) {
-    const keys = pass.membership.keysOf(member);
+    const { problem } = pass.membership.keysOf(member);
     const nothing: Problem = {
       severity: "warning",
       reason: "NoEffect",
       message: "It names nothing that this controller serves.",
     };
     const rendered = { fields: {}, conditions: [], inputs: {}, noEffect: new Map() };
-    words.set(member.metadata.name, "length" in keys ? { problems: [nothing], rendered } : { problems: [keys] });
+    words.set(member.metadata.name, problem ? { problems: [problem] } : { problems: [nothing], rendered });
   }
   return { words };
 }

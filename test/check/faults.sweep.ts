@@ -1,5 +1,5 @@
 import { describe, test } from "vitest";
-import type { FaultKind } from "../../src/check/kinds.js";
+import type { FaultKind } from "../../src/check/faults.js";
 import { check, crd, file, operator, type SiteField, site } from "./harness.js";
 
 /** The fault, the fields that its operator has besides `image`, and the field that the finding names. */

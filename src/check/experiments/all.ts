@@ -1,6 +1,7 @@
 /** The order of the experiments: cheap screening of every field first, then whatever needs patience, side by side. */
+
+import { NO_TIME } from "../faults.js";
 import type { Field } from "../inputs/fields.js";
-import { NO_TIME } from "../lab/pool.js";
 import type { Observation } from "../observe/observation.js";
 import { recoverFromCrash, reportUnblamedCrashes } from "./crash.js";
 import { deletionTasks } from "./deletion.js";

@@ -11,7 +11,7 @@ import { tokensIn } from "../inputs/seeds.js";
 import { created, Deadly, inCase, Refused } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy, halves } from "../lists.js";
-import { type Difference, differences, placeOf, type View } from "../observe/compare.js";
+import { type Difference, differences, spotOf, type View } from "../observe/compare.js";
 import { type Observation, type State, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import { goesOnWriting } from "./rest.js";
@@ -116,7 +116,7 @@ export class Fresh {
       );
       for (const change of [...this.#delta(step), ...whole]) {
         const { child, path, seen } = change;
-        authors.set(placeOf(change), [...(authors.get(placeOf(change)) ?? []), step]);
+        authors.set(spotOf(change), [...(authors.get(spotOf(change)) ?? []), step]);
         const leaves = predicted.get(child) ?? new Map<string, string>();
         predicted.set(child, leaves);
         if (path === "" && seen === undefined) dropped.add(child);
@@ -126,7 +126,7 @@ export class Fresh {
     }
     for (const child of dropped) predicted.delete(child);
     return noise.unmasked(differences(predicted, noise.view(fresh))).flatMap((mismatch) => {
-      const [step, ...others] = authors.get(placeOf(mismatch)) ?? [];
+      const [step, ...others] = authors.get(spotOf(mismatch)) ?? [];
       // What several edits change, such as a digest or a list of arguments, cannot be predicted.
       return others.length > 0 && mismatch.path !== ""
         ? []

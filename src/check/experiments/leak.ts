@@ -5,7 +5,7 @@ import { tokensIn } from "../inputs/seeds.js";
 import { created } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { chunked, groupedBy, halves } from "../lists.js";
-import { type Difference, differences, placeOf } from "../observe/compare.js";
+import { type Difference, differences, spotOf } from "../observe/compare.js";
 import type { Observation } from "../observe/observation.js";
 import { mainChild, placeOfStep, type Run, type Step, taskAt } from "./run.js";
 
@@ -17,11 +17,11 @@ export function leakTask(run: Run, twin: Observation, unstable: readonly Differe
   const { lab, baseline, ledger, commands } = run;
   const { noise } = lab;
   const raw = (a: Observation, b: Observation): Difference[] => differences(noise.view(a), noise.view(b));
-  const random = new Set(raw(baseline, twin).map(placeOf));
+  const random = new Set(raw(baseline, twin).map(spotOf));
   const leaked = async (among?: readonly Difference[]): Promise<Difference[]> => {
-    const places = among && new Set(among.map(placeOf));
+    const places = among && new Set(among.map(spotOf));
     const inSample = (now: Observation): Difference[] =>
-      raw(baseline, now).filter((one) => !random.has(placeOf(one)) && (places?.has(placeOf(one)) ?? true));
+      raw(baseline, now).filter((one) => !random.has(spotOf(one)) && (places?.has(spotOf(one)) ?? true));
     return inSample(await created(lab, baseline.state, "slow", (now) => inSample(now).length === 0));
   };
   const leakedAfter = async (steps: readonly Step[], among: readonly Difference[]): Promise<Difference[]> => {
@@ -35,11 +35,11 @@ export function leakTask(run: Run, twin: Observation, unstable: readonly Differe
     return leaked(among);
   };
   const candidatesFor = (leak: readonly Difference[]): Step[] => {
-    const places = new Set(leak.map(placeOf));
+    const places = new Set(leak.map(spotOf));
     const text = JSON.stringify(leak);
     const rank = (step: Step): number => {
       if (tokensIn(step.value).some((token) => text.includes(token))) return 0;
-      const touches = raw(step.start, step.after).some((one) => places.has(placeOf(one)));
+      const touches = raw(step.start, step.after).some((one) => places.has(spotOf(one)));
       return step.field.role === "switch" ? 1 : touches ? 2 : step.field.role === "block" ? 3 : 4;
     };
     const edits = run.steps.filter((step) => !equal(step.after.state, step.start.state) && rank(step) < 4);
@@ -55,8 +55,8 @@ export function leakTask(run: Run, twin: Observation, unstable: readonly Differe
     if (leak.length === 0) return ledger.mark(PLACE, "pass");
     noise.mask(leak.filter(({ path }) => path !== ""));
     // What a new process gets wrong too was never in memory.
-    const anyway = new Set((await leakedAfter([], leak)).map(placeOf));
-    leak = leak.filter((one) => !anyway.has(placeOf(one)));
+    const anyway = new Set((await leakedAfter([], leak)).map(spotOf));
+    leak = leak.filter((one) => !anyway.has(spotOf(one)));
     for (let found = 0; leak.length > 0 && found < MOST_LEAKS; found++) {
       let left = candidatesFor(leak);
       while (left.length > 1) {
@@ -85,7 +85,7 @@ export function leakTask(run: Run, twin: Observation, unstable: readonly Differe
           commands.show(child),
         ],
       });
-      leak = leak.filter((one) => !own.some((other) => placeOf(other) === placeOf(one)));
+      leak = leak.filter((one) => !own.some((other) => spotOf(other) === spotOf(one)));
     }
     ledger.mark(PLACE, "pass");
     await lab.start();

@@ -2,7 +2,7 @@
 import { isApiError } from "../../kube/errors.js";
 import { equal } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
-import { CannotCheckError } from "../kinds.js";
+import { CannotCheckError } from "../faults.js";
 import { Case, inCase, Refused } from "../lab/case.js";
 import type { Lab } from "../lab/lab.js";
 import type { Observation } from "../observe/observation.js";
@@ -48,6 +48,7 @@ export async function learn(lab: Lab, parent: KubeObject): Promise<{ baseline: O
     return observation;
   });
   lab.noise.learn(baseline, twin);
+  lab.learnPhase(twin);
   lab.learning = false;
   return { baseline, twin };
 }

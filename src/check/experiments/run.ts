@@ -1,11 +1,12 @@
 /** What the experiments share. */
 import { stringifyJson } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
+import { NO_TIME } from "../faults.js";
 import type { Field } from "../inputs/fields.js";
 import type { Seed } from "../inputs/seeds.js";
 import type { Subject } from "../inputs/subject.js";
 import type { Lab } from "../lab/lab.js";
-import { NO_TIME, type Pool, type Task } from "../lab/pool.js";
+import type { Pool, Task } from "../lab/pool.js";
 import type { Difference } from "../observe/compare.js";
 import type { Observation, State } from "../observe/observation.js";
 import { decline } from "../observe/status.js";
@@ -68,14 +69,15 @@ export function childrenOf({ children }: Observation): KubeObject[] {
 }
 
 /** Why the operator did not get to the end of its work here, though it does for the sample. */
-export function blockage({ baseline }: Run, observation: Observation): string | undefined {
+export function blockage({ baseline, lab }: Run, observation: Observation): string | undefined {
   const [refusal] = baseline.refused.length > 0 ? [] : observation.refused;
   if (refusal) return `the API server refuses the operator's write: ${refusal}`;
   const error = [...observation.retriedErrors].find(([form]) => !baseline.retriedErrors.has(form));
   if (error) return `the operator keeps logging: ${/"(?:error|err)": ?"(.*)/.exec(error[1])?.[1] ?? error[1]}`;
   if (childrenOf(observation).length === 0 && childrenOf(baseline).length > 0) return "the operator creates nothing";
   return (
-    decline(observation, baseline) ?? (observation.settled ? undefined : "the operator never stops making changes")
+    decline(observation, baseline, lab.usualPhases) ??
+    (observation.settled ? undefined : "the operator never stops making changes")
   );
 }
 

@@ -4,12 +4,12 @@ import { isApiError } from "../../kube/errors.js";
 import { equal, isObject, type JsonObject, mergePatch, parseJson, stringifyJson } from "../../schema/json.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
 import { getAt, parsePath, withValueAt } from "../../schema/path.js";
+import type { FaultKind } from "../faults.js";
 import type { Field } from "../inputs/fields.js";
-import type { FaultKind } from "../kinds.js";
 import { created, inCase, Refused } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy } from "../lists.js";
-import { type Difference, placeOf } from "../observe/compare.js";
+import { type Difference, spotOf } from "../observe/compare.js";
 import type { Observation, State } from "../observe/observation.js";
 import { reasonIn, unreadiness } from "../observe/status.js";
 import type { Cell } from "../report/types.js";
@@ -134,8 +134,8 @@ export async function tryTransition(
       note: "creating that spec gives no workload, and status does not say why",
     };
   // A second create tells noise from fault. If the edit made something new, the first may just have been seen too soon.
-  const moved = new Set(lab.noise.between(before, after).map(placeOf));
-  const wait = between(expected, after).some((difference) => moved.has(placeOf(difference))) ? "patient" : "slow";
+  const moved = new Set(lab.noise.between(before, after).map(spotOf));
+  const wait = between(expected, after).some((difference) => moved.has(spotOf(difference))) ? "patient" : "slow";
   const isBehind = (now: Observation): boolean => unreadiness(now) !== undefined && !unreadiness(after);
   const agrees = (now: Observation): boolean => between(now, after).length === 0;
   const twin =
@@ -145,8 +145,8 @@ export async function tryTransition(
   if (wait === "patient" && isBehind(twin) && !agrees(twin))
     return { ...result, verdict: "inconclusive", note: unreadiness(twin) };
   lab.noise.learn(expected, twin);
-  const unsteady = new Set(lab.noise.between(expected, twin).map(placeOf));
-  const differences = between(twin, after).filter((difference) => !unsteady.has(placeOf(difference)));
+  const unsteady = new Set(lab.noise.between(expected, twin).map(spotOf));
+  const differences = between(twin, after).filter((difference) => !unsteady.has(spotOf(difference)));
   return { ...result, differences, verdict: differences.length > 0 ? "error" : "pass" };
 }
 

@@ -5,13 +5,14 @@
 
 import { equal } from "../../schema/json.js";
 import { getAt } from "../../schema/path.js";
+import { NO_TIME } from "../faults.js";
 import { otherContexts } from "../inputs/contexts.js";
 import { baseKey, type Field, withField } from "../inputs/fields.js";
 import { tokensIn } from "../inputs/seeds.js";
 import { type Case, Deadly, inCase, Refused } from "../lab/case.js";
-import { NO_TIME, type Task } from "../lab/pool.js";
+import type { Task } from "../lab/pool.js";
 import { chunked, groupedBy } from "../lists.js";
-import { type Difference, differences, placeOf } from "../observe/compare.js";
+import { type Difference, differences, spotOf } from "../observe/compare.js";
 import { type Observation, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Experiment } from "../report/types.js";
@@ -43,8 +44,8 @@ function showsValue({ before, after, value }: Step): boolean {
 /** Of all the edits of one field. A change that does not show the value, and does not recur, may be the operator catching up. */
 export function hasEffect(run: Run, steps: readonly Step[]): boolean {
   // Each run of a Job may have a name of its own.
-  const spotOf = (one: Difference): string => (/^(Job|Pod) /.test(one.child) ? "a run" : placeOf(one));
-  const spots = steps.flatMap((step) => [...new Set(changesOf(run, step).map(spotOf))]);
+  const where = (one: Difference): string => (/^(Job|Pod) /.test(one.child) ? "a run" : spotOf(one));
+  const spots = steps.flatMap((step) => [...new Set(changesOf(run, step).map(where))]);
   return new Set(spots).size < spots.length || steps.some((step) => showsValue(step) || ranCommand(step));
 }
 
@@ -144,6 +145,7 @@ export class Walk {
       const unstable = noise.between(known, start).filter(({ path }) => path !== "");
       this.unstable.push(...unstable);
       noise.mask(unstable);
+      if (known === run.baseline) run.lab.learnPhase(start);
     } else this.#starts.set(baseKey(field), start);
     return start;
   }

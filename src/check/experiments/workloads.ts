@@ -7,7 +7,7 @@ import { holdsData } from "../inputs/references.js";
 import { inCase } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy } from "../lists.js";
-import { placeOf } from "../observe/compare.js";
+import { spotOf } from "../observe/compare.js";
 import { nameOf, type Observation, type State } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Place } from "../report/ledger.js";
@@ -148,7 +148,7 @@ export function recoveryTasks(run: Run): Task[] {
     return [];
   }
   const [good, bad] = [step.start.state, step.after.state];
-  const places = new Set(inTemplates(step.start, step.after).map(placeOf));
+  const places = new Set(inTemplates(step.start, step.after).map(spotOf));
   return [
     replayedAt(run, RECOVERY, ({ ledger }) =>
       inCase(lab, async (one) => {
@@ -167,7 +167,7 @@ export function recoveryTasks(run: Run): Task[] {
         await one.observe("slow");
         await one.apply(good, step.field);
         const stale = (now: Observation) =>
-          inTemplates(start, now).filter((difference) => places.has(placeOf(difference)));
+          inTemplates(start, now).filter((difference) => places.has(spotOf(difference)));
         const differences = stale(await one.observe("patient", (now) => stale(now).length === 0));
         if (differences.length === 0) return ledger.mark(RECOVERY, "pass");
         const child = mainChild(differences);

@@ -7,7 +7,7 @@ import type { ControlPlane, KubeletOptions } from "../../cluster/types.js";
 import { waitFor } from "../../cluster/wait.js";
 import { messageOf } from "../../kube/errors.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
-import { CannotCheckError } from "../kinds.js";
+import { CannotCheckError } from "../faults.js";
 import { Deployments } from "./deployments.js";
 
 const ROLLOUT_CONTROLLERS = ["deployment", "replicaset"];

@@ -3,12 +3,12 @@ import type { ControlPlane } from "../../cluster/types.js";
 import type { ApiResource, KubeApi } from "../../kube/api.js";
 import type { KubeObject } from "../../schema/object.js";
 import type { Config } from "../config.js";
+import { CannotCheckError } from "../faults.js";
 import type { References } from "../inputs/references.js";
-import { CannotCheckError } from "../kinds.js";
 import { Noise } from "../observe/compare.js";
 import type { Observation } from "../observe/observation.js";
 import type { Operator } from "../observe/operator.js";
-import { unreadiness } from "../observe/status.js";
+import { restingPhase, unreadiness } from "../observe/status.js";
 import type { Traffic } from "../observe/traffic.js";
 import type { Case } from "./case.js";
 
@@ -48,6 +48,8 @@ export class Lab {
   readonly deadly = new Set<string>();
   /** Names of the cluster-wide objects that references have needed. */
   readonly shared = new Set<string>();
+  /** Phases in which the sample has come to rest with all its children. Some operators end in one or another by chance. */
+  readonly usualPhases = new Set<string>();
   /** The only namespace that the operator watches, if it has one. */
   onlyNamespace: string | undefined;
   /** The longest that the operator was seen to wait between two steps. */
@@ -150,6 +152,12 @@ export class Lab {
     const namespaces = listings.map(({ objectRef }) => objectRef?.namespace);
     this.onlyNamespace = namespaces.every(Boolean) ? namespaces[0] : undefined;
     this.watches = listings.some(({ verb }) => verb === "watch");
+  }
+
+  /** `again` is another create of the sample, which has had its full wait. */
+  learnPhase(again: Observation): void {
+    const phase = restingPhase(again);
+    if (phase && this.usual && this.noise.between(this.usual, again).length === 0) this.usualPhases.add(phase);
   }
 
   /** Whether a new case has less to show than the sample. */

@@ -1,5 +1,6 @@
 /** Runs tasks side by side, and carries on when the operator dies under them. */
 import { isApiError } from "../../kube/errors.js";
+import { NO_TIME } from "../faults.js";
 import { Deadly, Refused } from "./case.js";
 import { type Lab, OperatorDied, OutOfTime } from "./lab.js";
 
@@ -12,7 +13,6 @@ export interface Task {
   parts?: number;
 }
 
-export const NO_TIME = "the budget ran out";
 const MOST_BLAMELESS_CRASHES = 3;
 
 export class Pool {

@@ -5,7 +5,7 @@ import type { KubeApi } from "../../kube/api.js";
 import { isApiError, messageOf } from "../../kube/errors.js";
 import { equal, isObject, type JsonObject, own, parseJson } from "../../schema/json.js";
 import { type KubeObject, refOf } from "../../schema/object.js";
-import { CannotCheckError } from "../kinds.js";
+import { CannotCheckError } from "../faults.js";
 import { type Observation, OUTSIDE } from "../observe/observation.js";
 
 const TOUCHED_KINDS = ["Service", "ConfigMap", "Secret", "StatefulSet", "Deployment"];

@@ -18,7 +18,7 @@ export interface Difference {
 
 export const PRESENT = "present";
 
-export function placeOf({ child, path }: Pick<Difference, "child" | "path">): string {
+export function spotOf({ child, path }: Pick<Difference, "child" | "path">): string {
   return `${child}\n${path}`;
 }
 
@@ -56,15 +56,15 @@ export class Noise {
   #leaves = new WeakMap<KubeObject, Leaves>();
 
   mask(found: readonly Difference[]): void {
-    for (const difference of found) this.#places.add(placeOf(difference));
+    for (const difference of found) this.#places.add(spotOf(difference));
   }
 
   unmask(found: readonly Difference[]): void {
-    for (const difference of found) this.#places.delete(placeOf(difference));
+    for (const difference of found) this.#places.delete(spotOf(difference));
   }
 
   masksWithin(child: string, path: string): boolean {
-    return [...this.#places].some((place) => place.startsWith(placeOf({ child, path })));
+    return [...this.#places].some((place) => place.startsWith(spotOf({ child, path })));
   }
 
   /** `a` and `b` were created alike. A child or key that one of them lacks may only be late, and is not masked. */
@@ -82,8 +82,8 @@ export class Noise {
     }
     const found = this.between(a, b).filter(({ path }) => path !== "");
     this.mask(found.filter(({ expected, seen }) => expected !== undefined && seen !== undefined));
-    const onlyInB = found.filter(({ expected }) => expected === undefined).map(placeOf);
-    for (const place of found.filter(({ seen }) => seen === undefined).map(placeOf)) {
+    const onlyInB = found.filter(({ expected }) => expected === undefined).map(spotOf);
+    for (const place of found.filter(({ seen }) => seen === undefined).map(spotOf)) {
       const container = onlyInB.map((other) => containerOfRandomKey(place, other)).find(Boolean);
       if (container) this.#containers.add(container);
     }
@@ -97,7 +97,7 @@ export class Noise {
     const containers = [...this.#containers];
     const isMasked = (place: string): boolean =>
       this.#places.has(place) || containers.some((start) => place.startsWith(start));
-    return found.filter((difference) => !isMasked(placeOf(difference)));
+    return found.filter((difference) => !isMasked(spotOf(difference)));
   }
 
   /** The lasting children, with nothing masked yet. */

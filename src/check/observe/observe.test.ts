@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { AuditEntry } from "../../cluster/types.js";
 import { Noise } from "./compare.js";
 import type { Observation } from "./observation.js";
-import { lagging, objectionOfUsers, reasonIn, unreadiness } from "./status.js";
+import { decline, lagging, objectionOfUsers, reasonIn, restingPhase, unreadiness } from "./status.js";
 import { Trace } from "./trace.js";
 
 function seen(namespace: string, children: object[], status?: object): Observation {
@@ -81,6 +81,29 @@ describe("status", () => {
     expect(reasonIn(probing("10:00:07", "127.1.0.9"), probing("09:59:58", "127.1.0.23"))).toBeUndefined();
     expect(reasonIn(saying({ message: "Waiting for 1 of 3 pods" }), healthy)).toBeUndefined();
     expect(reasonIn(saying({ message: "cannot shrink" }), probing("09:59:58", "127.1.0.23"))).toBeDefined();
+  });
+
+  test("a write that lost a race excuses no edit and blocks none, unless more is wrong", () => {
+    const message = 'Operation cannot be fulfilled on sites "shop": the object has been modified';
+    const failed = (...messages: string[]) =>
+      seen("case-00001", [], { phase: "Failed", actions: messages.map((message) => ({ message })) });
+    const finished = seen("case-00001", [], { phase: "Finished" });
+    const judge = (now: Observation) => [reasonIn(now, finished), unreadiness(now), decline(now, finished, new Set())];
+    expect(judge(failed(message))).toEqual([undefined, undefined, undefined]);
+    expect(judge(failed(message, "no disk"))).toEqual([
+      "actions[1].message: no disk",
+      "status says Failed",
+      "status says Failed",
+    ]);
+  });
+
+  test("a phase in which the sample also rests is no decline, and a waiting one is never taken for that", () => {
+    const [finished, starting, pending] = ["Finished", "Starting", "Pending"].map((phase) =>
+      seen("case-00001", [], { phase }),
+    );
+    expect(decline(starting, finished, new Set())).toBe("status says Starting");
+    expect(decline(starting, finished, new Set([restingPhase(starting)]))).toBeUndefined();
+    expect(restingPhase(pending)).toBeUndefined();
   });
 
   test("a supporting object's complaint is told from the parent's own, and from one that the sample has", () => {

@@ -24,6 +24,8 @@ const PROGRESS =
   /^(creating|updating|reconciling|progressing|initiali[sz]ing|starting|rolling|not ?all ?pods)|minimum ?(replicas)? ?(un)?availab|\d+ ?(of|\/) ?\d+ (pods|replicas)/i;
 const GOOD_PHASE =
   /^(ready|running|active|available|healthy|ok|synced|succe\w+|finished|completed?|installed|deployed)$/i;
+/** The API server's words for a write that lost a race. That comes by chance, and says nothing of the spec. */
+export const LOST_RACE = /has been modified|Operation cannot be fulfilled/;
 const PROBLEM_KEY = /error|reason|message|warning|problem|ignored|unsupported|inactive|refus|reject/i;
 
 interface Condition {
@@ -68,7 +70,10 @@ function phaseOf(verdicts: JsonObject[]): string | undefined {
 function statements({ parent, children, namespace, ownNamespace }: Observation): Map<string, boolean> {
   const said = new Map<string, boolean>();
   const say = (text: string, bad: boolean): unknown =>
-    said.set(ownNamespace ? text.replaceAll(`${namespace}/`, "").replaceAll(namespace, "default") : text, bad);
+    said.set(
+      ownNamespace ? text.replaceAll(`${namespace}/`, "").replaceAll(namespace, "default") : text,
+      bad && !LOST_RACE.test(text),
+    );
   for (const object of [parent, ...children.filter(({ role }) => role === "support").map((seen) => seen.object)]) {
     const verdicts = verdictsOn(object);
     for (const condition of conditionsIn(verdicts)) {
@@ -84,6 +89,12 @@ function statements({ parent, children, namespace, ownNamespace }: Observation):
     }
   }
   return said;
+}
+
+/** An operator may leave such a failure in status though its next pass finds nothing left to do. */
+function onlyLostARace(observation: Observation): boolean {
+  const said = [...statements({ ...observation, children: [] })];
+  return said.some(([text]) => LOST_RACE.test(text)) && !said.some(([, isComplaint]) => isComplaint);
 }
 
 /** Where there is no status subresource, the operator's own report raises the generation by one. */
@@ -118,8 +129,9 @@ export function objectionOfUsers(now: Observation, healthy: Observation): string
 }
 
 /** Why status says that the parent as a whole is not served, if it does. */
-export function unreadiness({ parent }: Observation): string | undefined {
-  const verdicts = verdictsOn(parent);
+export function unreadiness(observation: Observation): string | undefined {
+  if (onlyLostARace(observation)) return undefined;
+  const verdicts = verdictsOn(observation.parent);
   const condition = conditionsIn(verdicts).find(
     (one) => (OVERALL.test(one.type) || one.type === "Stalled") && isBad(one),
   );
@@ -136,8 +148,14 @@ export function isSynced({ parent }: Observation): boolean {
   );
 }
 
-/** How status is worse than that of `healthy`. */
-export function decline(now: Observation, healthy: Observation): string | undefined {
+/** The phase of a parent that is at rest, unless it is one of failure or of waiting. */
+export function restingPhase(observation: Observation): string | undefined {
+  return unreadiness(observation) ? undefined : phaseOf(verdictsOn(observation.parent));
+}
+
+/** How status is worse than that of `healthy`, which has also been seen to rest in `usualPhases`. */
+export function decline(now: Observation, healthy: Observation, usualPhases: ReadonlySet<string>): string | undefined {
+  if (onlyLostARace(now)) return undefined;
   const [verdicts, before] = [verdictsOn(now.parent), verdictsOn(healthy.parent)];
   const conditions = conditionsIn(verdicts);
   const good = conditionsIn(before).filter(
@@ -150,7 +168,8 @@ export function decline(now: Observation, healthy: Observation): string | undefi
   const missing = good.filter(({ type }) => !conditions.some((one) => one.type === type));
   if (missing.length * 2 > good.length) return `status never says ${missing[0]?.type}`;
   const phase = phaseOf(verdicts) ?? "nothing";
-  return GOOD_PHASE.test(phaseOf(before) ?? "") && !GOOD_PHASE.test(phase) ? `status says ${phase}` : undefined;
+  const isUsual = GOOD_PHASE.test(phase) || usualPhases.has(phase);
+  return GOOD_PHASE.test(phaseOf(before) ?? "") && !isUsual ? `status says ${phase}` : undefined;
 }
 
 export function claimsReady({ parent }: Observation): boolean {

@@ -3,6 +3,7 @@ import { isWrite } from "../../cluster/audit.js";
 import type { AuditEntry } from "../../cluster/types.js";
 import { equal, isObject } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
+import { LOST_RACE } from "./status.js";
 
 export interface Written {
   object: KubeObject;
@@ -25,7 +26,6 @@ const MOST_NEWS = 1500;
 const ROLLOUT = { gapMs: 5000, mostMs: 20_000 };
 const RETRIES_OF_A_FAILURE = 3;
 const LOOKS_LIKE_ERROR = /\b(error|panic|exception|traceback|fatal)\b|^E\d{4} /i;
-const PASSING_ERROR = /has been modified|already exists|Operation cannot be fulfilled/;
 const NEVER_NEWS = /^(resourceVersion|managedFields|generation|last\w+Time)$/;
 
 function changedPaths(before: unknown, after: unknown, prefix = "", into: string[] = []): string[] {
@@ -140,7 +140,7 @@ export class Trace {
   }
 
   recordLog(line: string): void {
-    if (!LOOKS_LIKE_ERROR.test(line) || PASSING_ERROR.test(line)) return;
+    if (!LOOKS_LIKE_ERROR.test(line) || LOST_RACE.test(line) || line.includes("already exists")) return;
     const signature = line.replace(/[\w-]*\d[\w-]*|\b[A-Za-z]{20,}\b/g, "").slice(0, 500);
     this.#errors.set(signature, { count: (this.#errors.get(signature)?.count ?? 0) + 1, line });
   }

@@ -1,7 +1,9 @@
 /** Findings that do not fail the check: those in the baseline, and those that the config calls intended. */
+
 import { z } from "zod";
 import { isWithin } from "../../schema/path.js";
 import { type Config, faultKind, readChecked } from "../config.js";
+import { NO_TIME, NOT_CHOSEN } from "../faults.js";
 import type { Field } from "../inputs/fields.js";
 import type { Ledger } from "./ledger.js";
 import type { Finding, Report } from "./types.js";
@@ -51,8 +53,8 @@ export function sortOut(
   const open = [...coverage.skipped, ...coverage.inconclusive];
   const wasLookedFor = ({ field }: Known): boolean =>
     field === null
-      ? !open.some(({ reason }) => /budget|--only/.test(reason)) &&
-        !coverage.experiments.some(({ note }) => note?.includes("budget"))
+      ? !open.some(({ reason }) => reason.endsWith(NO_TIME) || reason === NOT_CHOSEN) &&
+        !coverage.experiments.some(({ note }) => note?.endsWith(NO_TIME))
       : !open.some((one) => one.field !== null && isWithin(one.field, field));
   return {
     findings: all.filter((finding) => reasonFor(finding) === undefined),

@@ -1,7 +1,7 @@
 /** Collects verdicts as the experiments reach them. */
 import { isWithin } from "../../schema/path.js";
+import { type FaultKind, NO_TIME, severityOf } from "../faults.js";
 import type { Field } from "../inputs/fields.js";
-import { type FaultKind, severityOf } from "../kinds.js";
 import type { Difference } from "../observe/compare.js";
 import type { Cell, Coverage, Evidence, Experiment, Finding, Verdict } from "./types.js";
 
@@ -107,7 +107,7 @@ export class Ledger {
     const coverage: Coverage = { fields: fields.length, tried: [], skipped: [], inconclusive: [], experiments: [] };
     for (const { name: field, leaves } of fields) {
       const row = this.#cells.get(field);
-      const reason = this.#skipped.get(field) ?? "the budget ran out";
+      const reason = this.#skipped.get(field) ?? NO_TIME;
       if (row) coverage.tried.push({ field, leaves, experiments: Object.fromEntries(row) });
       else coverage.skipped.push({ field, reason });
       const open = [...(row?.values() ?? [])].find(({ verdict }) => verdict === "inconclusive");

@@ -1,6 +1,6 @@
 /** The report for a terminal. */
 import pc from "picocolors";
-import { FAULT_KINDS } from "../kinds.js";
+import { FAULT_KINDS } from "../faults.js";
 import { byCause, byReason, count, printable, summaryOf } from "./summary.js";
 import type { Finding, Report } from "./types.js";
 

@@ -1,5 +1,5 @@
 /** What a check reports. `--json` writes a `Report` as it is. */
-import type { FaultKind, Severity } from "../kinds.js";
+import type { FaultKind, Severity } from "../faults.js";
 
 export interface Evidence {
   child: string;

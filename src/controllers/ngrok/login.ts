@@ -1,6 +1,7 @@
 /** The `oauth` and `oidc` modules as rules. */
+
+import { duration, invalid, unsupported, type Warn } from "./denial.js";
 import { type Modules, OAUTH_PROVIDERS, type SecretKey } from "./kinds.js";
-import { duration, invalid, unsupported, type Warn } from "./problem.js";
 import { action, quote, type Rule, respond, verbatim } from "./traffic-policy.js";
 
 export interface LoginTools {

@@ -1,9 +1,9 @@
 /** Gathers what an Ingress's annotations ask for: its module sets, and the objects that those name. */
 import { type ObjectOf, Secret } from "../../index.js";
 import { type IngressObject, type NgrokContext, type READS, tryGet } from "./context.js";
+import { Denial, invalid } from "./denial.js";
 import { IPPolicy, KnownModules, type Modules, NgrokModuleSet, type SecretKey } from "./kinds.js";
 import { type Treatment, treatmentOf } from "./modules.js";
-import { Denial, invalid } from "./problem.js";
 import { verbatim } from "./traffic-policy.js";
 
 const MODULES = "k8s.ngrok.com/modules";

@@ -1,7 +1,8 @@
 /** Turns merged modules into the rules that a request to one of the Ingress's paths goes through. */
+
+import { duration, invalid, unsupported, type Warn } from "./denial.js";
 import type { Modules } from "./kinds.js";
 import { type LoginTools, oauthRules, oidcRules } from "./login.js";
-import { duration, invalid, unsupported, type Warn } from "./problem.js";
 import { rawRules } from "./raw-rules.js";
 import { type Action, action, type Rule, verbatim } from "./traffic-policy.js";
 

@@ -1,7 +1,7 @@
 /** The `policy` module: rules as the user wrote them, short of reaching into the account that all namespaces share. */
 import { Environment } from "@marcbachmann/cel-js";
+import { Denial, invalid } from "./denial.js";
 import type { Modules } from "./kinds.js";
-import { Denial, invalid } from "./problem.js";
 import type { Action, Rule } from "./traffic-policy.js";
 
 type Direction = "inbound" | "outbound";

@@ -32,3 +32,7 @@ export function severityOf(kind: FaultKind): Severity {
 export class CannotCheckError extends Error {
   override readonly name = "CannotCheckError";
 }
+
+/** Why something was left untried. The report tells from these what was not looked for. */
+export const NO_TIME = "the budget ran out";
+export const NOT_CHOSEN = "not named by --only";
