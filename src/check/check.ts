@@ -7,6 +7,7 @@ import { InputError } from "../schema/documents.js";
 import { parseJson, stringifyJson } from "../schema/json.js";
 import type { KubeObject } from "../schema/object.js";
 import { isWithin, overlaps } from "../schema/path.js";
+import { count } from "../schema/text.js";
 import type { Config } from "./config.js";
 import { runExperiments } from "./experiments/all.js";
 import { learn } from "./experiments/learn.js";
@@ -29,7 +30,6 @@ import { Ledger } from "./report/ledger.js";
 import { followProgress, type Progress } from "./report/progress.js";
 import { Commands } from "./report/reproduce.js";
 import { withoutSecrets } from "./report/secrets.js";
-import { count } from "./report/summary.js";
 import type { Report } from "./report/types.js";
 
 export interface Check {
@@ -157,10 +157,7 @@ export async function runCheck(check: Check): Promise<Report> {
     const env = minimalEnvironment(plane.dir, kubeconfig, config.env, serving);
     const operator = new Operator(check.command, env, check.operatorLog);
     const traffic = new Traffic(plane, OPERATOR_USER, sample.metadata.name);
-    cleanUp.unshift(
-      () => traffic.stop(),
-      () => operator.stop(),
-    );
+    cleanUp.unshift(() => traffic.stop());
     traffic.onReplicaSets = cluster.useRealRollouts;
     // The config's objects go where they say: the operator may look for its own settings in the sample's namespace.
     const isPerCase = (object: KubeObject): boolean => {
@@ -181,6 +178,7 @@ export async function runCheck(check: Check): Promise<Report> {
       env,
       fieldCount: chosen.length,
     });
+    cleanUp.unshift(() => lab.supervisor.stop());
     const dying = (when: string) => (error: unknown) => {
       throw error instanceof OperatorDied ? lab.failure(`The operator ${error.message} ${when}.`) : error;
     };

@@ -10,7 +10,7 @@ import { baselineText, readBaseline } from "../check/report/accepted.js";
 import { htmlReport } from "../check/report/html.js";
 import { junitReport } from "../check/report/junit.js";
 import type { Progress } from "../check/report/progress.js";
-import { printable } from "../check/report/summary.js";
+import { withoutEscapes } from "../check/report/summary.js";
 import { textReport } from "../check/report/text.js";
 import { messageOf } from "../kube/errors.js";
 import { stringifyJson } from "../schema/json.js";
@@ -44,7 +44,7 @@ function progressOnStderr(): Progress & { end(): void } {
   const clear = stderr.isTTY ? "\r\x1b[K" : "";
   let last = { phase: "", at: 0 };
   return {
-    note: (line) => void stderr.write(`${clear}${printable(line)}\n`),
+    note: (line) => void stderr.write(`${clear}${withoutEscapes(line)}\n`),
     status(line, phase) {
       if (stderr.isTTY) stderr.write(`${clear}${line.slice(0, (stderr.columns || 80) - 1)}`);
       else if (phase !== last.phase || Date.now() - last.at > LOG_INTERVAL_MS) {
@@ -146,7 +146,7 @@ export async function check(options: CheckOptions): Promise<number> {
     return 0;
   } catch (error) {
     if (!(error instanceof CannotCheckError)) throw error;
-    process.stderr.write(`${printable(error.message)}\n`);
+    process.stderr.write(`${withoutEscapes(error.message)}\n`);
     return 2;
   }
 }

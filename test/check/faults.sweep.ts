@@ -71,6 +71,15 @@ describe.concurrent("an operator that", () => {
     expect(report.coverage.inconclusive).toEqual([]);
   });
 
+  test("dies by chance is restarted, and no field is blamed for it", async ({ expect }) => {
+    const flags = [...site(["port"]), "--only", "spec.port"];
+    const { found, report, stdout, stderr } = await check(flags, operator("site", "dies-by-chance", "create-only"));
+    expect(found, stdout + stderr).toEqual(["create-only spec.port"]);
+    expect(report.coverage.inconclusive).toEqual([
+      { field: null, reason: expect.stringMatching(/on no input that kills it twice.*a pod is gone/) },
+    ]);
+  });
+
   test("never acts on the sample ends the check with 2", async ({ expect }) => {
     const flags = ["--crd", file(crd("Wide", {})), ...site([])];
     const { status, stderr } = await check(flags, operator("wide"));

@@ -1,7 +1,8 @@
-/** After the operator has died: which of the cases in flight killed it? */
+/** After the operator has died, and again on a restart: which of the cases in flight killed it? */
 
 import { digest, equal } from "../../schema/json.js";
 import { getAt } from "../../schema/path.js";
+import { count } from "../../schema/text.js";
 import type { Field } from "../inputs/fields.js";
 import { Case, Deadly, Refused } from "../lab/case.js";
 import { type Lab, OperatorDied } from "../lab/lab.js";
@@ -67,7 +68,7 @@ async function culpritAmong(lab: Lab, candidates: Candidate[]): Promise<Candidat
   return left.length === 1 && (await kills(lab, left)) ? left[0] : undefined;
 }
 
-function report(run: Run, { from, to, field }: Candidate, words: string, again: boolean): void {
+function report(run: Run, { from, to, field }: Candidate, words: string): void {
   const { commands, ledger } = run;
   const value = field && getAt(to.parent, field.path);
   const input = field
@@ -88,7 +89,7 @@ function report(run: Run, { from, to, field }: Candidate, words: string, again: 
   }
   ledger.report(place, {
     kind: "crash-on-input",
-    message: `With ${input}, the operator dies${again ? ", and again when it is restarted" : ""}: ${words}`,
+    message: `With ${input}, the operator dies, and again when it is restarted: ${words}`,
     reproduce: from ? [...commands.create(from), ...commands.edit(from, to)] : commands.create(to),
   });
 }
@@ -114,14 +115,7 @@ export async function recoverFromCrash(run: Run): Promise<boolean> {
     lab.deadly.add(digest(fatal));
     // A state without a field is a base or a batch, whose fields are tried by themselves.
     if (culprit.field || fatal.absent || fatal.replaced) {
-      const again = await lab
-        .start()
-        .then(() => lab.parts.traffic.settle(lab.parts.traffic.own, lab.slowMs, lab.patienceMs))
-        .then(
-          () => false,
-          () => true,
-        );
-      report(run, { ...culprit, from: fatal === culprit.to ? culprit.from : undefined, to: fatal }, words, again);
+      report(run, { ...culprit, from: fatal === culprit.to ? culprit.from : undefined, to: fatal }, words);
     } else run.unblamed.push({ state: fatal, words });
   }
   await revive(lab);
@@ -132,13 +126,16 @@ export async function recoverFromCrash(run: Run): Promise<boolean> {
 /** An edit of `field` leads to a state that is known to be deadly. Reports it, if nobody has. */
 export function blameField(run: Run, field: Field, to: State): void {
   const known = run.unblamed.find(({ state }) => equal(state, to));
-  if (known) report(run, { from: undefined, to, field }, known.words, false);
+  if (known) report(run, { from: undefined, to, field }, known.words);
 }
 
 /** Reports a deadly combination, unless one field has turned out to be enough. */
 export function reportUnblamedCrashes(run: Run): void {
   const last = run.unblamed.at(-1);
   if (last && !run.ledger.hasKind("crash-on-input"))
-    report(run, { from: undefined, to: last.state, field: undefined }, last.words, false);
-  run.ledger.mark({ experiment: "crashes" }, "pass");
+    report(run, { from: undefined, to: last.state, field: undefined }, last.words);
+  const { chanceDeaths } = run.lab.supervisor;
+  const note = `the operator died ${count(chanceDeaths.length, "time")} on no input that kills it twice; its restarts may hide faults: ${chanceDeaths.at(-1)}`;
+  if (chanceDeaths.length > 0) run.ledger.mark({ experiment: "crashes" }, "inconclusive", note);
+  else run.ledger.mark({ experiment: "crashes" }, "pass");
 }

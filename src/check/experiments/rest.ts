@@ -37,10 +37,11 @@ export function baselineLoop({ writes, at }: Observation, idleMs: number): Write
 export async function watchForLoop(run: Run, one: Case): Promise<{ target: string; text: string }[]> {
   const { lab } = run;
   const { at: from } = await one.observe("slow");
+  const deaths = lab.supervisor.chanceDeaths.length;
   const watchMs = Math.max(lab.patienceMs, Math.min(2.3 * lab.periodMs, MOST_WATCH_MS));
   const rested = await one.observe(Math.max(0, from - one.trace.lastNews) + watchMs);
-  // Retrying what fails is no loop.
-  if (rested.settled && blockage(run, rested)) return [];
+  // Retrying what fails is no loop, nor is the first pass of each new process.
+  if ((rested.settled && blockage(run, rested)) || lab.supervisor.chanceDeaths.length > deaths) return [];
   return groupedBy(
     rested.writes.filter(({ at }) => at > from),
     ({ target }) => target,

@@ -11,6 +11,7 @@ import type { Operator } from "../observe/operator.js";
 import { restingPhase, unreadiness } from "../observe/status.js";
 import type { Traffic } from "../observe/traffic.js";
 import type { Case } from "./case.js";
+import { Supervisor } from "./supervisor.js";
 
 export interface LabParts {
   plane: ControlPlane;
@@ -29,19 +30,17 @@ export interface LabParts {
   fieldCount: number;
 }
 
-/** The operator died, and every case in flight with it. */
+/** The operator died and stays dead, which ends every case in flight. */
 export class OperatorDied extends Error {}
 export class OutOfTime extends Error {}
 
-const START_LIMIT_MS = 120_000;
-/** An operator that is talking but has not asked for our kind by then may do so only on demand. */
-const LAZY_START_MS = 15_000;
 const WIDTH = { least: 16, most: 40 };
 const COMMON_PERIOD_MS = 31_000;
 const REST_MS = { least: 1000, most: 15_000 };
 const PATIENCE_MS = { sideBySide: 12_000, inTurn: 4000, most: 45_000 };
 
 export class Lab {
+  readonly supervisor: Supervisor;
   readonly noise = new Noise();
   readonly open = new Set<Case>();
   /** Digests of the states that are known to kill the operator. */
@@ -68,6 +67,7 @@ export class Lab {
 
   constructor(readonly parts: LabParts) {
     const { operator, traffic } = parts;
+    this.supervisor = new Supervisor(this);
     operator.onLine = (line) => traffic.recordLog(line);
     traffic.isComputing = () => operator.isComputing;
     traffic.interruption = () => {
@@ -129,26 +129,8 @@ export class Lab {
 
   /** Starts the operator, or starts it again, and waits until it has read what exists. */
   async start(): Promise<void> {
-    const { operator, traffic, parentType } = this.parts;
-    await operator.stop();
-    // Otherwise the new process waits for the old one's lease to run out.
-    for (const lease of traffic.leases.values()) {
-      await this.api.delete({ apiVersion: "coordination.k8s.io/v1", kind: "Lease", ...lease });
-    }
-    traffic.stimulate(traffic.own);
-    traffic.takeListings();
-    operator.start();
-    const started = Date.now();
-    const listings = [];
-    while (listings.length === 0 && !(traffic.own.served && Date.now() - started > LAZY_START_MS)) {
-      if (Date.now() - started > START_LIMIT_MS)
-        throw this.failure("The operator made no request in two minutes. Does it read KUBECONFIG?");
-      await traffic.settle(traffic.own, 0, START_LIMIT_MS);
-      listings.push(...traffic.takeListings().filter(({ objectRef }) => objectRef?.resource === parentType.plural));
-    }
-    await traffic.settle(traffic.own, 2 * traffic.calmMs, LAZY_START_MS);
+    const listings = await this.supervisor.start();
     if (!this.learning) return;
-    listings.push(...traffic.takeListings().filter(({ objectRef }) => objectRef?.resource === parentType.plural));
     const namespaces = listings.map(({ objectRef }) => objectRef?.namespace);
     this.onlyNamespace = namespaces.every(Boolean) ? namespaces[0] : undefined;
     this.watches = listings.some(({ verb }) => verb === "watch");

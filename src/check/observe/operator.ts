@@ -36,6 +36,7 @@ export class Operator {
   #process: GuardedProcess | undefined;
   #stopping = false;
   onLine: (line: string) => void = () => {};
+  onDeath: () => void = () => {};
   /** Variables for later starts, where the environment has none of the name. */
   defaults: Record<string, string> = {};
 
@@ -69,6 +70,7 @@ export class Operator {
       onOutput,
     });
     this.#stopping = false;
+    void this.#process.exited.then(() => this.crash && this.onDeath());
   }
 
   async stop(): Promise<void> {

@@ -47,6 +47,8 @@ export class Traffic {
   pauseMs = 0;
   /** The case that gets every request, while cases run in turn. */
   sole: Trace | undefined;
+  /** No case settles while this is set. */
+  isHeld = false;
   /** Asked on each tick. An error ends every wait. */
   interruption: () => Error | undefined = () => undefined;
   isComputing: () => boolean = () => false;
@@ -155,7 +157,8 @@ export class Traffic {
         this.#lastCalm - waiter.trace.lastNews >= Math.max(waiter.quietMs + turnsMs, LEAST_CALM_MS) ||
         quiet >= waiter.quietMs + MOST_HOLD_UP_MS;
       const endless = waiter.trace.lastNews > waiter.giveUpAt;
-      if (!error && !settled && !endless) continue;
+      const isHeld = this.isHeld && waiter.trace !== this.own;
+      if (!error && (isHeld || (!settled && !endless))) continue;
       this.#waiters.delete(waiter);
       if (error) waiter.reject(error);
       else waiter.resolve(!endless && !waiter.trace.restless);

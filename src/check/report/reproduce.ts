@@ -1,13 +1,10 @@
 /** The `kubectl` commands that show a finding on any cluster where the operator runs. */
 import { equal, mergePatch, stringifyJson } from "../../schema/json.js";
 import { groupOf, type KubeObject } from "../../schema/object.js";
+import { shellWord } from "../../schema/text.js";
 import type { References } from "../inputs/references.js";
 import { CASE_NAMESPACE } from "../inputs/seeds.js";
 import { nameOf, type State } from "../observe/observation.js";
-
-export function quote(word: string): string {
-  return /^[\w./:=@,-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-}
 
 export interface Setting {
   samplePath: string;
@@ -29,7 +26,7 @@ export class Commands {
   kubectl(...words: string[]): string {
     const { namespace } = this.#setting;
     const all = ["kubectl", ...(namespace ? ["-n", namespace] : []), ...words];
-    return all.map((word) => quote(this.#local(word))).join(" ");
+    return all.map((word) => shellWord(this.#local(word))).join(" ");
   }
 
   /** `child` is a name such as `Deployment web` or `Secret other/web`. */
@@ -54,7 +51,7 @@ export class Commands {
   make(object: KubeObject, standIn = "first"): string {
     // Certificates would fill the screen, and a sample's own Secret may be real.
     const body = object.kind === "Secret" ? withStandInData(object, standIn) : object;
-    return `printf %s ${quote(this.#local(stringifyJson(body)))} | ${this.kubectl("apply", "-f", "-")}`;
+    return `printf %s ${shellWord(this.#local(stringifyJson(body)))} | ${this.kubectl("apply", "-f", "-")}`;
   }
 
   create({ parent, absent = [] }: State): string[] {

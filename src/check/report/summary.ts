@@ -1,11 +1,8 @@
 /** What the forms of the report share. */
+import { count } from "../../schema/text.js";
 import { groupedBy } from "../lists.js";
 import { formatSeconds } from "./progress.js";
 import type { Finding, Report } from "./types.js";
-
-export function count(n: number, noun: string): string {
-  return `${n} ${noun}${n === 1 ? "" : "s"}`;
-}
 
 export function byCause(findings: readonly Finding[]): Finding[][] {
   return groupedBy(findings, ({ cause }) => cause);
@@ -31,10 +28,10 @@ export function summaryOf({ findings, accepted, coverage, seconds }: Report): st
 }
 
 /** An operator's text may hold escape sequences, which neither a terminal nor XML should get. */
-export function printable(text: string): string {
+export function withoutEscapes(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]|\p{Cs}|[\u202a-\u202e\u2066-\u2069\ufffe\uffff]/gu, "\ufffd");
 }
 
 export function escaped(text: string): string {
-  return printable(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+  return withoutEscapes(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }

@@ -1,7 +1,8 @@
 /** The report for a terminal. */
 import pc from "picocolors";
+import { count } from "../../schema/text.js";
 import { FAULT_KINDS } from "../faults.js";
-import { byCause, byReason, count, printable, summaryOf } from "./summary.js";
+import { byCause, byReason, summaryOf, withoutEscapes } from "./summary.js";
 import type { Finding, Report } from "./types.js";
 
 const MOST_NAMES = 8;
@@ -32,7 +33,7 @@ export function detailOf(finding: Finding): string[] {
     ...evidenceLines(finding),
     `  ${FAULT_KINDS[finding.kind]} To reproduce:`,
     ...commands,
-  ].map(printable);
+  ].map(withoutEscapes);
 }
 
 export function textReport(report: Report, colour: boolean): string {
@@ -42,19 +43,19 @@ export function textReport(report: Report, colour: boolean): string {
   for (const [first, ...alike] of byCause(findings)) {
     if (!first) continue;
     lines.push(
-      `${(first.severity === "error" ? red : yellow)(first.severity)} ${bold(first.kind)} ${printable(subjectOf(first))}`,
+      `${(first.severity === "error" ? red : yellow)(first.severity)} ${bold(first.kind)} ${withoutEscapes(subjectOf(first))}`,
       ...detailOf(first),
     );
     if (alike.length > 0) lines.push("  Probably from the same cause:");
     for (const one of alike)
       lines.push(
-        printable(`  - ${subjectOf(one)}`),
-        ...evidenceLines({ ...one, evidence: one.evidence.slice(0, 1) }).map(printable),
+        withoutEscapes(`  - ${subjectOf(one)}`),
+        ...evidenceLines({ ...one, evidence: one.evidence.slice(0, 1) }).map(withoutEscapes),
       );
     lines.push("");
   }
   const section = (title: string, entries: string[]): void => {
-    if (entries.length > 0) lines.push(bold(title), ...entries.map((entry) => printable(`  ${entry}`)), "");
+    if (entries.length > 0) lines.push(bold(title), ...entries.map((entry) => withoutEscapes(`  ${entry}`)), "");
   };
   const reasons = (entries: Parameters<typeof byReason>[0]): string[] =>
     byReason(entries).map(([reason, fields]) => (fields.length > 0 ? `${names(fields)}: ${reason}` : reason));

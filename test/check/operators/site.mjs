@@ -82,6 +82,11 @@ async function deployment(site, data, secret) {
 
 const secrets = new Map();
 
+function die(words) {
+  console.error(words);
+  process.exit(1);
+}
+
 async function reconcile(site) {
   const { spec, metadata } = site;
   let secret = spec.secretName && (await get(site, "v1", "Secret", spec.secretName));
@@ -91,6 +96,9 @@ async function reconcile(site) {
     return;
   }
   if (!metadata.finalizers) await api.patch(refTo(site), { metadata: { finalizers: [FINALIZER] } });
+  // It dies of something in its memory, so a new process gets on with the same objects.
+  if (has("dies-by-chance") && metadata.generation === 2 && secrets.has(`${metadata.uid} 1`))
+    die("Error: a pod is gone");
   if (has("blocked")) return report(site, "waiting for the licence server");
   const read = `${metadata.uid} ${metadata.generation}`;
   if (has("missed-reference") && secrets.has(read)) secret = secrets.get(read);

@@ -1,0 +1,86 @@
+/** Starts the operator, and brings it back when it dies, as a kubelet would. */
+import type { AuditEntry } from "../../cluster/types.js";
+import type { Lab } from "./lab.js";
+
+const START_LIMIT_MS = 120_000;
+/** An operator that is talking but has not asked for our kind by then may do so only on demand. */
+const LAZY_START_MS = 15_000;
+
+export class Supervisor {
+  /** The last words of each death that did not recur, though the new process met the same objects. */
+  readonly chanceDeaths: string[] = [];
+  readonly #lab: Lab;
+  #isWatching = false;
+  #reviving: Promise<void> | undefined;
+
+  constructor(lab: Lab) {
+    this.#lab = lab;
+    lab.parts.operator.onDeath = () => {
+      if (this.#isWatching && !lab.learning) this.#reviving = this.#revive();
+    };
+  }
+
+  /** Starts it, or starts it again, and waits until it has read what exists. Returns its lists and watches of the parent's kind. */
+  async start(): Promise<AuditEntry[]> {
+    await this.#standDown();
+    const listings = await this.#launch();
+    this.#isWatching = true;
+    return listings;
+  }
+
+  async stop(): Promise<void> {
+    await this.#standDown();
+    await this.#lab.parts.operator.stop();
+  }
+
+  async #standDown(): Promise<void> {
+    await this.#reviving;
+    this.#isWatching = false;
+  }
+
+  /** The cases wait meanwhile. If it dies again it stays dead, which ends their waits: one of them is then to blame. */
+  async #revive(): Promise<void> {
+    const lab = this.#lab;
+    const { operator, traffic } = lab.parts;
+    const words = operator.lastWords();
+    this.#isWatching = false;
+    traffic.isHeld = true;
+    try {
+      await this.#launch();
+      traffic.nudge(traffic.own);
+      await traffic.settle(traffic.own, lab.slowMs, lab.patienceMs);
+      this.chanceDeaths.push(words);
+    } catch {
+      // What ended this wait ends the cases' too.
+    } finally {
+      for (const { trace } of lab.open) traffic.nudge(trace);
+      traffic.isHeld = false;
+      this.#isWatching = true;
+    }
+  }
+
+  async #launch(): Promise<AuditEntry[]> {
+    const lab = this.#lab;
+    const { operator, traffic, parentType } = lab.parts;
+    const ofParents = (): AuditEntry[] =>
+      traffic.takeListings().filter(({ objectRef }) => objectRef?.resource === parentType.plural);
+    await operator.stop();
+    // Otherwise the new process waits for the old one's lease to run out.
+    for (const lease of traffic.leases.values()) {
+      await lab.api.delete({ apiVersion: "coordination.k8s.io/v1", kind: "Lease", ...lease });
+    }
+    traffic.stimulate(traffic.own);
+    traffic.takeListings();
+    operator.start();
+    const started = Date.now();
+    const listings: AuditEntry[] = [];
+    while (listings.length === 0 && !(traffic.own.served && Date.now() - started > LAZY_START_MS)) {
+      if (Date.now() - started > START_LIMIT_MS)
+        throw lab.failure("The operator made no request in two minutes. Does it read KUBECONFIG?");
+      await traffic.settle(traffic.own, 0, START_LIMIT_MS);
+      listings.push(...ofParents());
+    }
+    await traffic.settle(traffic.own, 2 * traffic.calmMs, LAZY_START_MS);
+    return [...listings, ...ofParents()];
+  }
+}
