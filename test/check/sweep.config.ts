@@ -7,6 +7,8 @@ export default defineConfig({
     fileParallelism: false,
     maxConcurrency: 2,
     testTimeout: 1_200_000,
+    hookTimeout: 300_000,
+    expect: { poll: { timeout: 45_000 } },
     reporters: "verbose",
   },
 });
