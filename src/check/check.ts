@@ -200,7 +200,8 @@ export async function runCheck(check: Check): Promise<Report> {
     });
     const deadline = started + (check.budgetMs ?? Number.POSITIVE_INFINITY);
     cleanUp.unshift(followProgress(pool, deadline, progress));
-    const run = { lab, pool, ledger, commands, subject, seed, fields, baseline, steps: [], unblamed: [] };
+    const learnt = { steps: [], leaked: new Set<string>(), unblamed: [] };
+    const run = { lab, pool, ledger, commands, subject, seed, fields, baseline, ...learnt };
     await runExperiments(run, { fields: chosen, whole: check.only.length === 0, twin, deadline });
     const seconds = Math.round((Date.now() - started) / 1000);
     const report = {

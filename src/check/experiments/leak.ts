@@ -51,12 +51,17 @@ export function leakTask(run: Run, twin: Observation, unstable: readonly Differe
 
   return taskAt(run, PLACE, async () => {
     let leak = await leaked();
+    // Each death since the leak was first seen has cleared the operator's memory.
+    const hasDied = lab.deadly.size + lab.supervisor.chanceDeaths.length > 0;
+    if (leak.length === 0 && unstable.length > 0 && hasDied)
+      leak = await leakedAfter(candidatesFor(unstable), unstable);
     noise.unmask(unstable);
     if (leak.length === 0) return ledger.mark(PLACE, "pass");
     noise.mask(leak.filter(({ path }) => path !== ""));
     // What a new process gets wrong too was never in memory.
     const anyway = new Set((await leakedAfter([], leak)).map(spotOf));
     leak = leak.filter((one) => !anyway.has(spotOf(one)));
+    for (const one of leak) run.leaked.add(spotOf(one));
     for (let found = 0; leak.length > 0 && found < MOST_LEAKS; found++) {
       let left = candidatesFor(leak);
       while (left.length > 1) {

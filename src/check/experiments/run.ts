@@ -27,6 +27,8 @@ export interface Run {
   baseline: Observation;
   /** Every edit that the API server took. */
   steps: Step[];
+  /** Spots in children that other parents' values have reached. What changes there is no effect of a field. */
+  leaked: Set<string>;
   /** States that killed the operator, and that no single field is known to be behind. */
   unblamed: { state: State; words: string }[];
 }

@@ -24,7 +24,7 @@ const USUAL_EDITS = 5;
 
 /** Whether the edit changed anything at all, noise included: within one case, what is random stays put. */
 export function hadEffect(run: Run, step: Step): boolean {
-  return changesOf(run, step).length > 0 || ranCommand(step) || showsValue(step);
+  return changesOf(run, step).length > 0 || ranCommand(run, step) || showsValue(step);
 }
 
 function changesOf({ lab }: Run, { before, after }: Step): Difference[] {
@@ -32,8 +32,9 @@ function changesOf({ lab }: Run, { before, after }: Step): Difference[] {
   return differences(everything(before), everything(after));
 }
 
-function ranCommand({ start, after }: Step): boolean {
-  return after.commands.some((command) => !start.commands.includes(command));
+/** The base may have been seen before the operator got to the commands that it runs for any parent. */
+function ranCommand({ baseline }: Run, { start, after }: Step): boolean {
+  return after.commands.some((command) => !start.commands.includes(command) && !baseline.commands.includes(command));
 }
 
 function showsValue({ before, after, value }: Step): boolean {
@@ -45,8 +46,10 @@ function showsValue({ before, after, value }: Step): boolean {
 export function hasEffect(run: Run, steps: readonly Step[]): boolean {
   // Each run of a Job may have a name of its own.
   const where = (one: Difference): string => (/^(Job|Pod) /.test(one.child) ? "a run" : spotOf(one));
-  const spots = steps.flatMap((step) => [...new Set(changesOf(run, step).map(where))]);
-  return new Set(spots).size < spots.length || steps.some((step) => showsValue(step) || ranCommand(step));
+  const spots = steps
+    .flatMap((step) => [...new Set(changesOf(run, step).map(where))])
+    .filter((spot) => !run.leaked.has(spot));
+  return new Set(spots).size < spots.length || steps.some((step) => showsValue(step) || ranCommand(run, step));
 }
 
 export class Walk {

@@ -149,6 +149,13 @@ describe("settling", () => {
       responseObject: data && config(data),
     }) as AuditEntry;
 
+  test("a command is the same one in another case, and after its pods were replaced", () => {
+    const trace = new Trace("case-00001");
+    for (const peer of ["127.1.0.4:6379/case-00001", "127.1.2.90:6379/case-00002"])
+      trace.record({ ...request("create"), subresource: "exec", uri: `/exec?command=join&command=${peer}` });
+    expect([...trace.commands]).toEqual(["join <pod>:6379/case-namespace"]);
+  });
+
   test("a periodic read and a heartbeat stop being news, and a real change is news again", () => {
     const trace = new Trace("case-00001");
     const pass = (beat: number) => [trace.record(request("get")), trace.record(request("update", { beat }))];

@@ -3,6 +3,7 @@ import { isWrite } from "../../cluster/audit.js";
 import type { AuditEntry } from "../../cluster/types.js";
 import { equal, isObject } from "../../schema/json.js";
 import type { KubeObject } from "../../schema/object.js";
+import { CASE_NAMESPACE } from "../inputs/seeds.js";
 import { LOST_RACE } from "./status.js";
 
 export interface Written {
@@ -19,6 +20,7 @@ export interface Write {
   at: number;
 }
 
+export const CASE_NAME = /case-\d{5}/;
 /** How often the same request still counts as progress. An exec may stand for a slow step of each of several passes. */
 const REPEATS = { read: 1, change: 2, exec: 4 };
 /** Beyond this much news after one edit, the operator is going round in circles. */
@@ -38,6 +40,15 @@ function changedPaths(before: unknown, after: unknown, prefix = "", into: string
     if (!NEVER_NEWS.test(key) && !equal(a[key], b[key])) changedPaths(a[key], b[key], `${prefix}.${key}`, into);
   }
   return into;
+}
+
+/** Without pod addresses, which are new after each rollout, and without the case's name. */
+function commandOf({ uri }: AuditEntry): string {
+  const words = new URLSearchParams(uri.split("?")[1]).getAll("command");
+  return words
+    .join(" ")
+    .replace(/\b127(\.\d+){3}\b/g, "<pod>")
+    .replaceAll(new RegExp(CASE_NAME, "g"), CASE_NAMESPACE);
 }
 
 export function resourceKey({ objectRef, responseObject }: AuditEntry): string {
@@ -125,7 +136,7 @@ export class Trace {
   record(entry: AuditEntry): boolean {
     this.served = true;
     const isExec = entry.subresource === "exec";
-    if (isExec) this.commands.add(new URLSearchParams(entry.uri.split("?")[1]).getAll("command").join(" "));
+    if (isExec) this.commands.add(commandOf(entry));
     const change = isWrite(entry) && !isExec ? this.#store(entry) : "";
     const signature = `${entry.verb} ${resourceKey(entry)} ${entry.subresource} ${entry.code} ${change}`;
     const counts = change || isExec ? this.#changes : this.#reads;

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isWrite } from "../../cluster/audit.js";
 import type { AuditEntry, ControlPlane } from "../../cluster/types.js";
-import { resourceKey, Trace } from "./trace.js";
+import { CASE_NAME, resourceKey, Trace } from "./trace.js";
 
 const TICK_MS = 20;
 const LEAST_CALM_MS = 150;
@@ -16,7 +16,6 @@ const IDLE_ASKING_MS = 250;
 const NOT_STATE = /^(events|leases|\w+reviews)$/;
 /** What an operator makes once for all parents, unless it names one. */
 const FIXTURES = /^(clusterroles|priorityclasses|customresourcedefinitions|\w+webhookconfigurations)\./;
-const CASE_NAME = /case-\d{5}/;
 /** Their progress wakes operators, so a case has not settled while they change. */
 const WORKLOADS = [
   { apiVersion: "v1", kind: "Pod" },
