@@ -21,7 +21,13 @@ const resolve = {
     { find: /^throughline\/testing$/, replacement: source("testing.ts") },
   ],
 };
-const patience = { testTimeout: 120_000, hookTimeout: 300_000, expect: { poll: { timeout: 45_000, interval: 50 } } };
+const shared = {
+  // Loading the source anew for each file would be a tenth of the run.
+  isolate: false,
+  testTimeout: 120_000,
+  hookTimeout: 300_000,
+  expect: { poll: { timeout: 45_000, interval: 50 } },
+};
 
 export default defineConfig({
   test: {
@@ -29,12 +35,11 @@ export default defineConfig({
     maxWorkers: 3,
     sequence: { sequencer: SlowFirst },
     projects: [
-      // A process for each file would cost more than these tests do.
-      { resolve, test: { ...patience, name: "unit", include: ["src/**/*.test.ts"], isolate: false } },
+      { resolve, test: { ...shared, name: "unit", include: ["src/**/*.test.ts"] } },
       {
         resolve,
         test: {
-          ...patience,
+          ...shared,
           name: "system",
           include: ["test/**/*.test.ts"],
           globalSetup: ["test/support/global-setup.ts"],

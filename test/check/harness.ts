@@ -1,18 +1,18 @@
 /** Runs `throughline check` as a user would, on CRDs and samples that it writes to a temporary folder. */
 import { execFile } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { afterAll } from "vitest";
 import type { Report } from "../../src/check/report/types.js";
+import { guardedFolder } from "../../src/cluster/guard.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const CLI = join(ROOT, "dist/cli/main.js");
 
-const folder = mkdtempSync(join(tmpdir(), "throughline-check-test-"));
+/** Test files share this module, so the folder goes with the process. */
+const folder = guardedFolder(join(tmpdir(), "throughline-check-test-")).path;
 let files = 0;
-afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
 /** A path in the temporary folder, holding `documents` if any are given. */
 export function file(...documents: unknown[]): string {

@@ -93,6 +93,7 @@ export async function runExperiments(run: Run, { fields, whole, twin, deadline }
         ...driftTasks(run, specimens),
       ]
     : [];
+  lab.confirming = true;
   await phase("Confirming, and meddling", [...onFields, ...onWhole], { idle: true });
   const ignored = new Ignored(run);
   await phase("Confirming ignored fields", ignored.tasks(fresh.effective, walk.unreached), { idle: true });

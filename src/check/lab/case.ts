@@ -201,10 +201,11 @@ export class Case {
 }
 
 /** Resolves once the operator has taken up a new parent, and so has worked through its queue. */
-function probe(lab: Lab): Promise<unknown> {
+function probe(lab: Lab): Promise<number> {
   lab.probe ??= inCase(lab, async (one) => {
     await one.apply({ parent: lab.parts.sample });
-    return one.observe(MOST_STALL_MS, () => one.trace.served);
+    await one.observe(MOST_STALL_MS, () => one.trace.served);
+    return one.trace.stimulatedAt;
   }).finally(() => {
     lab.probe = undefined;
   });

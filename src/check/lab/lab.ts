@@ -58,12 +58,14 @@ export class Lab {
   watches = true;
   /** Until the sample has run alone, nobody knows whether cases would collide. */
   learning = true;
+  /** Screening may look too soon, as its suspicions are played again. What confirms them may not. */
+  confirming = false;
   deadline = Number.POSITIVE_INFINITY;
   casesOpened = 0;
   /** The sample, once it has settled. */
   usual: Observation | undefined;
   /** The test of whether the operator still answers, while one is running. */
-  probe: Promise<unknown> | undefined;
+  probe: Promise<number> | undefined;
 
   constructor(readonly parts: LabParts) {
     const { operator, traffic } = parts;

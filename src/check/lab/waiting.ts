@@ -21,12 +21,12 @@ const FIRST_PAUSE_MS = 1300;
 const MOST_STAGINGS = 4;
 const PASSING_KINDS = ["Job.batch", "Pod"];
 
-/** `probe` resolves once the operator is known to have worked through its queue. */
+/** `probe` resolves to a time up to which the operator has worked through its queue. */
 export async function observe(
   one: Case,
   wait: Wait | number,
   until: Until | undefined,
-  probe: () => Promise<unknown>,
+  probe: () => Promise<number>,
 ): Promise<Observation> {
   const { lab } = one;
   const fullMs =
@@ -34,19 +34,15 @@ export async function observe(
       ? wait
       : { quick: 0, slow: lab.slowMs, patient: lab.patienceMs, polling: lab.pollingMs }[wait];
   await hurry(one);
-  let probed = false;
+  const needsProof = lab.width > 1 && (wait === "patient" || wait === "polling" || (wait === "slow" && lab.confirming));
+  let probedAt = 0;
   for (let quietMs = until ? 0 : fullMs; ; quietMs = Math.min(fullMs, Math.max(2 * quietMs, 500))) {
     const observation = await look(one, await settle(one, quietMs));
     if (!observation.settled || until?.(observation)) return observation;
     if (quietMs < fullMs) continue;
-    const isProven =
-      (wait !== "patient" && wait !== "polling") ||
-      lab.width === 1 ||
-      lab.parts.traffic.answeredUpTo > one.trace.lastNews;
-    if (isProven || probed) return observation;
+    if (!needsProof || Math.max(lab.parts.traffic.answeredUpTo, probedAt) > one.trace.lastNews) return observation;
     // Silence is also what an operator gives whose only worker is stuck on another parent.
-    await probe();
-    probed = true;
+    probedAt = await probe();
   }
 }
 
