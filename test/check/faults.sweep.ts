@@ -1,6 +1,6 @@
 import { describe, test } from "vitest";
 import type { FaultKind } from "../../src/check/faults.js";
-import { check, crd, file, operator, type SiteField, site } from "./harness.js";
+import { check, crd, file, operator, type SiteField, site, text } from "./harness.js";
 
 /** The fault, the fields that its operator has besides `image`, and the field that the finding names. */
 const FAULTS: [FaultKind | "leak", SiteField[], string | null][] = [
@@ -78,6 +78,21 @@ describe.concurrent("an operator that", () => {
     expect(report.coverage.inconclusive).toEqual([
       { field: null, reason: expect.stringMatching(/on no input that kills it twice.*a pod is gone/) },
     ]);
+  });
+
+  test("uses a field only for a Job at creation does not ignore it", async ({ expect }) => {
+    const definition = crd("Site", { image: text, noMigration: { type: "boolean" }, unused: { type: "boolean" } });
+    const flags = [
+      "--crd",
+      file(definition),
+      ...site([]).slice(2),
+      "--only",
+      "spec.noMigration",
+      "--only",
+      "spec.unused",
+    ];
+    const { found, stdout, stderr } = await check(flags, operator("site", "migrates"));
+    expect(found, stdout + stderr).toEqual(["ignored-field spec.unused"]);
   });
 
   test("never acts on the sample ends the check with 2", async ({ expect }) => {

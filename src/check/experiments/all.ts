@@ -95,7 +95,7 @@ export async function runExperiments(run: Run, { fields, whole, twin, deadline }
     : [];
   lab.confirming = true;
   await phase("Confirming, and meddling", [...onFields, ...onWhole], { idle: true });
-  const ignored = new Ignored(run);
+  const ignored = new Ignored(run, twin);
   await phase("Confirming ignored fields", ignored.tasks(fresh.effective, walk.unreached), { idle: true });
   ignored.report();
   reportUnblamedCrashes(run);

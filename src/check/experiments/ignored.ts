@@ -8,6 +8,7 @@ import { tokensIn } from "../inputs/seeds.js";
 import { created } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy, halves } from "../lists.js";
+import { type Difference, differences } from "../observe/compare.js";
 import { type Observation, textOf } from "../observe/observation.js";
 import { objectionOfUsers, reasonIn } from "../observe/status.js";
 import { batchesOf, stateOf } from "./fresh.js";
@@ -35,12 +36,27 @@ function isForAnOccasion({ role, path }: Field): boolean {
   return (role === "switch" || role === "value") && OCCASION.test(phraseOf(path));
 }
 
+function inJobs({ lab }: Run, a: Observation, b: Observation): Difference[] {
+  const jobsOf = (observation: Observation) => lab.noise.viewOf(observation, ({ object }) => object.kind === "Job");
+  return differences(jobsOf(a), jobsOf(b));
+}
+
 export class Ignored {
   readonly #run: Run;
   readonly #confirmed: Step[] = [];
+  /** Whether identical creates give identical Jobs. */
+  readonly #jobsRepeat: boolean;
 
-  constructor(run: Run) {
+  /** `twin` is the sample's second create. */
+  constructor(run: Run, twin: Observation) {
     this.#run = run;
+    this.#jobsRepeat = inJobs(run, run.baseline, twin).length === 0;
+  }
+
+  /** A field may reach only a Job that runs once, at creation. */
+  #isAlike(a: Observation, b: Observation): boolean {
+    const run = this.#run;
+    return run.lab.noise.between(a, b).length === 0 && !(this.#jobsRepeat && inJobs(run, a, b).length > 0);
   }
 
   /** `effective` names the fields that other experiments have seen to count. */
@@ -93,11 +109,11 @@ export class Ignored {
         const fresh = await created(lab, stateOf(batch), "patient", showsSomething);
         // The base may have been seen before the operator had finished with it.
         const isLike = async (other: Observation): Promise<boolean> => {
-          const agrees = (now: Observation): boolean => lab.noise.between(now, other).length === 0;
+          const agrees = (now: Observation): boolean => this.#isAlike(now, other);
           return agrees(await created(lab, start.state, "patient", agrees));
         };
         const blocked = blockage(run, fresh);
-        if (!blocked && lab.noise.between(start, fresh).length === 0) this.#confirmed.push(...batch);
+        if (!blocked && this.#isAlike(start, fresh)) this.#confirmed.push(...batch);
         else if (batch.length > 1) pool.add(...halves(batch).map((half) => this.#confirm(half)));
         else if (!blocked && (await isLike(fresh))) this.#confirmed.push(...batch);
         else ledger.mark(at(field), blocked ? "inconclusive" : "pass", blocked);

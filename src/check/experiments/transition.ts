@@ -104,10 +104,11 @@ export async function tryTransition(
     const first = await one.observe("slow");
     const before = lacks(first) ? await one.observe("patient", (now) => !lacks(now)) : first;
     await one.apply(to, field);
-    const after = await one.observe(
-      equal(from.parent, to.parent) ? "polling" : "patient",
-      (now) => between(expected, now).length === 0 && !blockage(run, now),
-    );
+    const hasLanded = (now: Observation): boolean => between(expected, now).length === 0 && !blockage(run, now);
+    const soon = await one.observe(equal(from.parent, to.parent) ? "polling" : "patient", hasLanded);
+    // An edit that mends a spec of which nothing could be made is a create, and may run up a create's backoff.
+    const isCreate = childrenOf(before).length === 0 && childrenOf(soon).length > 0;
+    const after = isCreate ? await one.observe(LONGEST_BACKOFF_MS, hasLanded) : soon;
     const refusal = after.refused.find((message) => !expected.refused.includes(message));
     return {
       before,

@@ -18,6 +18,7 @@ const CHOICES: [RegExp, string[]][] = [
   [/dns policy$/, ["Default", "ClusterFirstWithHostNet"]],
   [/restart policy$/, ["OnFailure", "Always"]],
   [/pod management policy$/, ["Parallel", "OrderedReady"]],
+  [/pod eviction policy$/, ["AlwaysAllow", "IfHealthyBudget"]],
   [/session affinity$/, ["ClientIP", "None"]],
   [/path type$/, ["Exact", "Prefix"]],
   [/ports?\/protocol$/, ["UDP", "TCP"]],

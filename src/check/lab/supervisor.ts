@@ -6,17 +6,27 @@ const START_LIMIT_MS = 120_000;
 /** An operator that is talking but has not asked for our kind by then may do so only on demand. */
 const LAZY_START_MS = 15_000;
 
+/** A new process takes up every waiting case at once, and so may well run into the same race. */
+const MOST_REVIVALS = 3;
+
 export class Supervisor {
   /** The last words of each death that did not recur, though the new process met the same objects. */
   readonly chanceDeaths: string[] = [];
   readonly #lab: Lab;
   #isWatching = false;
   #reviving: Promise<void> | undefined;
+  #revivalsLeft = 0;
+  #diedAgain = false;
 
   constructor(lab: Lab) {
     this.#lab = lab;
     lab.parts.operator.onDeath = () => {
       if (this.#isWatching && !lab.learning) this.#reviving = this.#revive();
+      else if (this.#revivalsLeft > 0) {
+        this.#diedAgain = true;
+        // One that was told to stop has not crashed, so the cases go on waiting.
+        void lab.parts.operator.stop();
+      }
     };
   }
 
@@ -38,23 +48,36 @@ export class Supervisor {
     this.#isWatching = false;
   }
 
-  /** The cases wait meanwhile. If it dies again it stays dead, which ends their waits: one of them is then to blame. */
+  /** The cases wait meanwhile. If it dies each time it stays dead, which ends their waits: one of them is then to blame. */
   async #revive(): Promise<void> {
     const lab = this.#lab;
     const { operator, traffic } = lab.parts;
     const words = operator.lastWords();
+    const quiet = (ms: number): Promise<boolean> => {
+      traffic.nudge(traffic.own);
+      return traffic.settle(traffic.own, ms, lab.patienceMs);
+    };
     this.#isWatching = false;
     traffic.isHeld = true;
     try {
-      await this.#launch();
-      traffic.nudge(traffic.own);
-      await traffic.settle(traffic.own, lab.slowMs, lab.patienceMs);
+      this.#revivalsLeft = MOST_REVIVALS;
+      do {
+        await operator.stop();
+        // What it died of may be a rollout, which ends without it.
+        await quiet(traffic.calmMs);
+        this.#revivalsLeft--;
+        this.#diedAgain = false;
+        await this.#launch();
+        if (!this.#diedAgain) await quiet(lab.slowMs);
+      } while (this.#diedAgain);
       this.chanceDeaths.push(words);
     } catch {
       // What ended this wait ends the cases' too.
     } finally {
       for (const { trace } of lab.open) traffic.nudge(trace);
       traffic.isHeld = false;
+      this.#revivalsLeft = 0;
+      this.#diedAgain = false;
       this.#isWatching = true;
     }
   }
@@ -74,7 +97,8 @@ export class Supervisor {
     operator.start();
     const started = Date.now();
     const listings: AuditEntry[] = [];
-    while (listings.length === 0 && !(traffic.own.served && Date.now() - started > LAZY_START_MS)) {
+    const isLazy = (): boolean => traffic.own.served && Date.now() - started > LAZY_START_MS;
+    while (listings.length === 0 && !isLazy() && !this.#diedAgain) {
       if (Date.now() - started > START_LIMIT_MS)
         throw lab.failure("The operator made no request in two minutes. Does it read KUBECONFIG?");
       await traffic.settle(traffic.own, 0, START_LIMIT_MS);

@@ -80,6 +80,7 @@ describe("status", () => {
       saying({ message: `probe failed at ${at}: dial tcp ${address}:5432` });
     expect(reasonIn(probing("10:00:07", "127.1.0.9"), probing("09:59:58", "127.1.0.23"))).toBeUndefined();
     expect(reasonIn(saying({ message: "Waiting for 1 of 3 pods" }), healthy)).toBeUndefined();
+    expect(reasonIn(saying({ message: "shop's tasks are running" }), healthy)).toBeUndefined();
     expect(reasonIn(saying({ message: "cannot shrink" }), probing("09:59:58", "127.1.0.23"))).toBeDefined();
   });
 

@@ -21,7 +21,7 @@ const WAITING_PHASE = inWords(
 const OVERALL = /^(ready|available)$|synced|reconcile|finished/i;
 /** Work in progress is no reason for an edit not to land. */
 const PROGRESS =
-  /^(creating|updating|reconciling|progressing|initiali[sz]ing|starting|rolling|not ?all ?pods)|minimum ?(replicas)? ?(un)?availab|\d+ ?(of|\/) ?\d+ (pods|replicas)/i;
+  /^(creating|updating|reconciling|progressing|initiali[sz]ing|starting|rolling|not ?all ?pods)|\b(in progress|tasks? (is |are )?running)$|minimum ?(replicas)? ?(un)?availab|\d+ ?(of|\/) ?\d+ (pods|replicas)/i;
 const GOOD_PHASE =
   /^(ready|running|active|available|healthy|ok|synced|succe\w+|finished|completed?|installed|deployed)$/i;
 /** The API server's words for a write that lost a race. That comes by chance, and says nothing of the spec. */

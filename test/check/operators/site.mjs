@@ -39,6 +39,14 @@ async function metrics(site) {
   if (live && !has("orphan") && (isOurs || has("deletes-unowned"))) await api.delete(refTo(live));
 }
 
+/** Runs once, for a new Site. */
+async function migrate(site) {
+  const name = `${site.metadata.name}-migrate`;
+  if (site.status || site.spec.noMigration || (await get(site, "batch/v1", "Job", name))) return;
+  const spec = { restartPolicy: "Never", containers: [{ name: "migrate", image: "example.com/migrate:1" }] };
+  await api.create(owned(site, "batch/v1", "Job", name, { spec: { template: { spec } } }));
+}
+
 async function settings(site) {
   const { spec, metadata } = site;
   everDebugged = spec.debug || (has("leak") && everDebugged);
@@ -106,6 +114,7 @@ async function reconcile(site) {
   if (spec.secretName && !secret) return report(site, `spec.secretName: no Secret ${spec.secretName}`);
   await password(site);
   await service(site);
+  if (has("migrates")) await migrate(site);
   await metrics(site);
   const problem = await deployment(site, await settings(site), secret);
   if (has("reads-replicasets")) {
