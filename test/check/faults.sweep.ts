@@ -71,13 +71,20 @@ describe.concurrent("an operator that", () => {
     expect(report.coverage.inconclusive).toEqual([]);
   });
 
-  test("dies by chance is restarted, and no field is blamed for it", async ({ expect }) => {
+  test("dies of an edit and lives once restarted is checked on, and the field is no pass", async ({ expect }) => {
     const flags = [...site(["port"]), "--only", "spec.port"];
-    const { found, report, stdout, stderr } = await check(flags, operator("site", "dies-by-chance", "create-only"));
+    const { found, report, stdout, stderr } = await check(flags, operator("site", "dies-on-edit", "create-only"));
     expect(found, stdout + stderr).toEqual(["create-only spec.port"]);
     expect(report.coverage.inconclusive).toEqual([
-      { field: null, reason: expect.stringMatching(/on no input that kills it twice.*a pod is gone/) },
+      { field: "spec.port", reason: expect.stringMatching(/kills the operator each time.*the port has moved/) },
+      { field: null, reason: expect.stringContaining("lived once restarted") },
     ]);
+  });
+
+  test("takes its time to die after each restart has that input named", async ({ expect }) => {
+    const flags = [...site(["debug"]), "--only", "spec.debug"];
+    const { found, stdout, stderr } = await check(flags, operator("site", "dies-slowly"), { patience: "6s" });
+    expect(found, stdout + stderr).toEqual(["crash-on-input spec.debug"]);
   });
 
   test("uses a field only for a Job at creation does not ignore it", async ({ expect }) => {

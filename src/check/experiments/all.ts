@@ -4,6 +4,7 @@ import { NO_TIME } from "../faults.js";
 import type { Field } from "../inputs/fields.js";
 import type { Observation } from "../observe/observation.js";
 import { recoverFromCrash, reportUnblamedCrashes } from "./crash.js";
+import { deathTasks, reportChanceDeaths } from "./deaths.js";
 import { deletionTasks } from "./deletion.js";
 import { driftTasks } from "./drift.js";
 import { Fresh } from "./fresh.js";
@@ -27,7 +28,8 @@ export const PHASES = {
   "Looking for leaks": 0.64,
   Restarting: 0.68,
   "Confirming, and meddling": 0.92,
-  "Confirming ignored fields": 1,
+  "Confirming ignored fields": 0.99,
+  "Replaying deaths": 1,
 } as const;
 
 export interface Plan {
@@ -98,5 +100,7 @@ export async function runExperiments(run: Run, { fields, whole, twin, deadline }
   const ignored = new Ignored(run, twin);
   await phase("Confirming ignored fields", ignored.tasks(fresh.effective, walk.unreached), { idle: true });
   ignored.report();
+  await phase("Replaying deaths", deathTasks(run));
   reportUnblamedCrashes(run);
+  reportChanceDeaths(run);
 }

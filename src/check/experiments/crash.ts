@@ -2,10 +2,10 @@
 
 import { digest, equal } from "../../schema/json.js";
 import { getAt } from "../../schema/path.js";
-import { count } from "../../schema/text.js";
 import type { Field } from "../inputs/fields.js";
 import { Case, Deadly, Refused } from "../lab/case.js";
-import { type Lab, OperatorDied } from "../lab/lab.js";
+import { type Candidate, inFlight } from "../lab/in-flight.js";
+import { type Lab, OperatorDied, Undecided } from "../lab/lab.js";
 import { halves } from "../lists.js";
 import type { State } from "../observe/observation.js";
 import type { Place } from "../report/ledger.js";
@@ -14,12 +14,6 @@ import { type Run, shown } from "./run.js";
 /** The operator's own image would have had the program, and its cluster the network. */
 const MISSING_WORLD =
   /executable file not found|command not found|no such file|ENOENT|connection refused|ECONNREFUSED|unreachable|no such host|ENOTFOUND/i;
-
-interface Candidate {
-  from: State | undefined;
-  to: State;
-  field: Field | undefined;
-}
 
 async function closeAll(lab: Lab): Promise<void> {
   await Promise.all([...lab.open].map((one) => one.close()));
@@ -47,7 +41,7 @@ async function kills(lab: Lab, candidates: readonly Candidate[]): Promise<boolea
     }
   });
   for (const result of await Promise.allSettled(replays)) {
-    const expected = [OperatorDied, Deadly, Refused].some(
+    const expected = [OperatorDied, Deadly, Refused, Undecided].some(
       (type) => result.status === "rejected" && result.reason instanceof type,
     );
     if (result.status === "rejected" && !expected) throw result.reason;
@@ -68,7 +62,7 @@ async function culpritAmong(lab: Lab, candidates: Candidate[]): Promise<Candidat
   return left.length === 1 && (await kills(lab, left)) ? left[0] : undefined;
 }
 
-function report(run: Run, { from, to, field }: Candidate, words: string): void {
+export function reportCrash(run: Run, { from, to, field }: Candidate, words: string): void {
   const { commands, ledger } = run;
   const value = field && getAt(to.parent, field.path);
   const input = field
@@ -98,16 +92,11 @@ function report(run: Run, { from, to, field }: Candidate, words: string): void {
 export async function recoverFromCrash(run: Run): Promise<boolean> {
   const { lab } = run;
   const { operator } = lab.parts;
-  const log = operator.tail(200);
-  const inFlight = [...lab.open].filter(({ state }) => state !== undefined);
-  const unanswered = inFlight.filter(({ answered }) => !answered);
-  const candidates = (unanswered.length > 0 ? unanswered : inFlight)
-    .sort((a, b) => log.lastIndexOf(b.namespace) - log.lastIndexOf(a.namespace) || b.trace.lastNews - a.trace.lastNews)
-    .map(({ previous, state, field }) => ({ from: previous, to: state as State, field }));
+  const death = { words: operator.lastWords(), candidates: inFlight(lab) };
   // The operator has to be brought back, however late it is.
   const deadline = lab.deadline;
   lab.deadline = Number.POSITIVE_INFINITY;
-  const culprit = await culpritAmong(lab, candidates);
+  const culprit = await culpritAmong(lab, death.candidates);
   if (culprit) {
     // The case may have died on its first state.
     const fatal = [...lab.open][0]?.state ?? culprit.to;
@@ -115,9 +104,9 @@ export async function recoverFromCrash(run: Run): Promise<boolean> {
     lab.deadly.add(digest(fatal));
     // A state without a field is a base or a batch, whose fields are tried by themselves.
     if (culprit.field || fatal.absent || fatal.replaced) {
-      report(run, { ...culprit, from: fatal === culprit.to ? culprit.from : undefined, to: fatal }, words);
+      reportCrash(run, { ...culprit, from: fatal === culprit.to ? culprit.from : undefined, to: fatal }, words);
     } else run.unblamed.push({ state: fatal, words });
-  }
+  } else lab.supervisor.chanceDeaths.push({ ...death, candidates: [] });
   await revive(lab);
   lab.deadline = deadline;
   return culprit !== undefined;
@@ -126,16 +115,12 @@ export async function recoverFromCrash(run: Run): Promise<boolean> {
 /** An edit of `field` leads to a state that is known to be deadly. Reports it, if nobody has. */
 export function blameField(run: Run, field: Field, to: State): void {
   const known = run.unblamed.find(({ state }) => equal(state, to));
-  if (known) report(run, { from: undefined, to, field }, known.words);
+  if (known) reportCrash(run, { from: undefined, to, field }, known.words);
 }
 
 /** Reports a deadly combination, unless one field has turned out to be enough. */
 export function reportUnblamedCrashes(run: Run): void {
   const last = run.unblamed.at(-1);
   if (last && !run.ledger.hasKind("crash-on-input"))
-    report(run, { from: undefined, to: last.state, field: undefined }, last.words);
-  const { chanceDeaths } = run.lab.supervisor;
-  const note = `the operator died ${count(chanceDeaths.length, "time")} on no input that kills it twice; its restarts may hide faults: ${chanceDeaths.at(-1)}`;
-  if (chanceDeaths.length > 0) run.ledger.mark({ experiment: "crashes" }, "inconclusive", note);
-  else run.ledger.mark({ experiment: "crashes" }, "pass");
+    reportCrash(run, { from: undefined, to: last.state, field: undefined }, last.words);
 }

@@ -9,7 +9,7 @@ import { created } from "../lab/case.js";
 import type { Task } from "../lab/pool.js";
 import { groupedBy, halves } from "../lists.js";
 import { type Difference, differences } from "../observe/compare.js";
-import { type Observation, textOf } from "../observe/observation.js";
+import { type Observation, type Seen, textOf } from "../observe/observation.js";
 import { objectionOfUsers, reasonIn } from "../observe/status.js";
 import { batchesOf, stateOf } from "./fresh.js";
 import { sampleBlockage } from "./learn.js";
@@ -36,8 +36,10 @@ function isForAnOccasion({ role, path }: Field): boolean {
   return (role === "switch" || role === "value") && OCCASION.test(phraseOf(path));
 }
 
+const isJob = ({ object }: Seen): boolean => object.kind === "Job";
+
 function inJobs({ lab }: Run, a: Observation, b: Observation): Difference[] {
-  const jobsOf = (observation: Observation) => lab.noise.viewOf(observation, ({ object }) => object.kind === "Job");
+  const jobsOf = (observation: Observation) => lab.noise.viewOf(observation, isJob);
   return differences(jobsOf(a), jobsOf(b));
 }
 
@@ -50,7 +52,7 @@ export class Ignored {
   /** `twin` is the sample's second create. */
   constructor(run: Run, twin: Observation) {
     this.#run = run;
-    this.#jobsRepeat = inJobs(run, run.baseline, twin).length === 0;
+    this.#jobsRepeat = twin.children.some(isJob) && inJobs(run, run.baseline, twin).length === 0;
   }
 
   /** A field may reach only a Job that runs once, at creation. */

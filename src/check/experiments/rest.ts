@@ -3,6 +3,7 @@
 import { equal, stringifyJson } from "../../schema/json.js";
 import { formatPath, getAt, leavesOf } from "../../schema/path.js";
 import { Case, inCase } from "../lab/case.js";
+import { Undecided } from "../lab/lab.js";
 import type { Task } from "../lab/pool.js";
 import { chunked, groupedBy } from "../lists.js";
 import { type Difference, PRESENT } from "../observe/compare.js";
@@ -40,9 +41,9 @@ export async function watchForLoop(run: Run, one: Case): Promise<{ target: strin
   const deaths = lab.supervisor.chanceDeaths.length;
   const watchMs = Math.max(lab.patienceMs, Math.min(2.3 * lab.periodMs, MOST_WATCH_MS));
   const rested = await one.observe(Math.max(0, from - one.trace.lastNews) + watchMs);
-  // Retrying what fails is no loop, nor is the first pass of each new process.
-  if ((rested.settled && blockage(run, rested)) || lab.supervisor.chanceDeaths.length > deaths) return [];
-  return groupedBy(
+  // Retrying what fails is no loop.
+  if (rested.settled && blockage(run, rested)) return [];
+  const loops = groupedBy(
     rested.writes.filter(({ at }) => at > from),
     ({ target }) => target,
   )
@@ -54,6 +55,9 @@ export async function watchForLoop(run: Run, one: Case): Promise<{ target: strin
         text: `${target} was written ${writes.length} times in ${Math.round((rested.at - from) / 1000)} s`,
       };
     });
+  if (loops.length > 0 && lab.supervisor.chanceDeaths.length > deaths)
+    throw new Undecided("the writes may be those of each new process, as the operator died meanwhile");
+  return loops;
 }
 
 const sampleLoops = new WeakMap<Run, string[]>();

@@ -7,7 +7,7 @@ import { holdsData } from "../inputs/references.js";
 import { CASE_NAMESPACE } from "../inputs/seeds.js";
 import { nameOf, type Observation, type State } from "../observe/observation.js";
 import type { Trace } from "../observe/trace.js";
-import type { Lab } from "./lab.js";
+import { type Lab, Undecided } from "./lab.js";
 import { stageStatus } from "./staging.js";
 import { observe, type Until, type Wait } from "./waiting.js";
 
@@ -205,6 +205,7 @@ function probe(lab: Lab): Promise<number> {
   lab.probe ??= inCase(lab, async (one) => {
     await one.apply({ parent: lab.parts.sample });
     await one.observe(MOST_STALL_MS, () => one.trace.served);
+    if (!one.trace.served) throw new Undecided("the operator has stopped answering, even for a new parent");
     return one.trace.stimulatedAt;
   }).finally(() => {
     lab.probe = undefined;

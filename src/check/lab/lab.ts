@@ -33,6 +33,8 @@ export interface LabParts {
 /** The operator died and stays dead, which ends every case in flight. */
 export class OperatorDied extends Error {}
 export class OutOfTime extends Error {}
+/** What a case saw proves nothing, for the reason in the message. */
+export class Undecided extends Error {}
 
 const WIDTH = { least: 16, most: 40 };
 const COMMON_PERIOD_MS = 31_000;
@@ -74,7 +76,8 @@ export class Lab {
     traffic.isComputing = () => operator.isComputing;
     traffic.interruption = () => {
       if (operator.crash) return new OperatorDied(operator.crash);
-      return Date.now() > this.deadline ? new OutOfTime() : undefined;
+      // A dead operator has to be brought back, however late it is.
+      return this.supervisor.failure ?? (!traffic.isHeld && Date.now() > this.deadline ? new OutOfTime() : undefined);
     };
   }
 

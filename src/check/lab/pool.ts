@@ -2,7 +2,7 @@
 import { isApiError } from "../../kube/errors.js";
 import { NO_TIME } from "../faults.js";
 import { Deadly, Refused } from "./case.js";
-import { type Lab, OperatorDied, OutOfTime } from "./lab.js";
+import { type Lab, OperatorDied, OutOfTime, Undecided } from "./lab.js";
 
 export interface Task {
   /** Runs again from the start after a crash. */
@@ -88,6 +88,7 @@ export class Pool {
       await task.run();
     } catch (error) {
       if (error instanceof OutOfTime) task.abandon?.(NO_TIME);
+      else if (error instanceof Undecided) task.abandon?.(error.message);
       else if (error instanceof Deadly) task.abandon?.("it needs a spec that kills the operator");
       else if (error instanceof Refused || isApiError(error))
         task.abandon?.(`the API server refused a step: ${error.message}`);

@@ -1,5 +1,6 @@
 /** Starts the operator, and brings it back when it dies, as a kubelet would. */
 import type { AuditEntry } from "../../cluster/types.js";
+import { type Candidate, inFlight } from "./in-flight.js";
 import type { Lab } from "./lab.js";
 
 const START_LIMIT_MS = 120_000;
@@ -10,8 +11,10 @@ const LAZY_START_MS = 15_000;
 const MOST_REVIVALS = 3;
 
 export class Supervisor {
-  /** The last words of each death that did not recur, though the new process met the same objects. */
-  readonly chanceDeaths: string[] = [];
+  /** Each death that did not recur, though the new process met the same objects. */
+  readonly chanceDeaths: { words: string; candidates: Candidate[] }[] = [];
+  /** Why a dead operator could not even be started. That ends the check. */
+  failure: Error | undefined;
   readonly #lab: Lab;
   #isWatching = false;
   #reviving: Promise<void> | undefined;
@@ -52,7 +55,7 @@ export class Supervisor {
   async #revive(): Promise<void> {
     const lab = this.#lab;
     const { operator, traffic } = lab.parts;
-    const words = operator.lastWords();
+    const death = { words: operator.lastWords(), candidates: inFlight(lab) };
     const quiet = (ms: number): Promise<boolean> => {
       traffic.nudge(traffic.own);
       return traffic.settle(traffic.own, ms, lab.patienceMs);
@@ -70,9 +73,9 @@ export class Supervisor {
         await this.#launch();
         if (!this.#diedAgain) await quiet(lab.slowMs);
       } while (this.#diedAgain);
-      this.chanceDeaths.push(words);
-    } catch {
-      // What ended this wait ends the cases' too.
+      this.chanceDeaths.push(death);
+    } catch (error) {
+      if (!operator.crash) this.failure = error as Error;
     } finally {
       for (const { trace } of lab.open) traffic.nudge(trace);
       traffic.isHeld = false;

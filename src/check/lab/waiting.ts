@@ -34,7 +34,9 @@ export async function observe(
       ? wait
       : { quick: 0, slow: lab.slowMs, patient: lab.patienceMs, polling: lab.pollingMs }[wait];
   await hurry(one);
-  const needsProof = lab.width > 1 && (wait === "patient" || wait === "polling" || (wait === "slow" && lab.confirming));
+  // An operator that works only outside the cluster makes no request that could show its progress.
+  const canProve = lab.width > 1 && Boolean(lab.usual?.writes.length);
+  const needsProof = canProve && (wait === "patient" || wait === "polling" || (wait === "slow" && lab.confirming));
   let probedAt = 0;
   for (let quietMs = until ? 0 : fullMs; ; quietMs = Math.min(fullMs, Math.max(2 * quietMs, 500))) {
     const observation = await look(one, await settle(one, quietMs));

@@ -98,6 +98,14 @@ describe("status", () => {
     ]);
   });
 
+  test("a lost race hides neither a wait nor a refusal in like words", () => {
+    const lastError = "the object has been modified";
+    const rolling = { type: "Ready", status: "False", message: "0/3 pods ready" };
+    expect(unreadiness(seen("case-00001", [], { lastError, phase: "Pending" }))).toBe("status says Pending");
+    expect(unreadiness(seen("case-00001", [], { lastError, conditions: [rolling] }))).toContain("0/3 pods");
+    expect(reasonIn(saying({ message: "the class has been modified, which is not supported" }), healthy)).toBeDefined();
+  });
+
   test("a phase in which the sample also rests is no decline, and a waiting one is never taken for that", () => {
     const [finished, starting, pending] = ["Finished", "Starting", "Pending"].map((phase) =>
       seen("case-00001", [], { phase }),

@@ -25,7 +25,7 @@ const PROGRESS =
 const GOOD_PHASE =
   /^(ready|running|active|available|healthy|ok|synced|succe\w+|finished|completed?|installed|deployed)$/i;
 /** The API server's words for a write that lost a race. That comes by chance, and says nothing of the spec. */
-export const LOST_RACE = /has been modified|Operation cannot be fulfilled/;
+export const LOST_RACE = /the object has been modified|Operation cannot be fulfilled on/;
 const PROBLEM_KEY = /error|reason|message|warning|problem|ignored|unsupported|inactive|refus|reject/i;
 
 interface Condition {
@@ -94,7 +94,10 @@ function statements({ parent, children, namespace, ownNamespace }: Observation):
 /** An operator may leave such a failure in status though its next pass finds nothing left to do. */
 function onlyLostARace(observation: Observation): boolean {
   const said = [...statements({ ...observation, children: [] })];
-  return said.some(([text]) => LOST_RACE.test(text)) && !said.some(([, isComplaint]) => isComplaint);
+  if (!said.some(([text]) => LOST_RACE.test(text)) || said.some(([, isComplaint]) => isComplaint)) return false;
+  const verdicts = verdictsOn(observation.parent);
+  const isOtherwiseUnready = conditionsIn(verdicts).some((one) => isBad(one) && !LOST_RACE.test(one.message));
+  return !isOtherwiseUnready && !WAITING_PHASE.test(phaseOf(verdicts) ?? "");
 }
 
 /** Where there is no status subresource, the operator's own report raises the generation by one. */

@@ -95,6 +95,10 @@ function die(words) {
   process.exit(1);
 }
 
+async function dieIfStillDebugged(site) {
+  if ((await api.get(refTo(site)))?.spec.debug) die("Error: the debugger is missing");
+}
+
 async function reconcile(site) {
   const { spec, metadata } = site;
   let secret = spec.secretName && (await get(site, "v1", "Secret", spec.secretName));
@@ -105,8 +109,9 @@ async function reconcile(site) {
   }
   if (!metadata.finalizers) await api.patch(refTo(site), { metadata: { finalizers: [FINALIZER] } });
   // It dies of something in its memory, so a new process gets on with the same objects.
-  if (has("dies-by-chance") && metadata.generation === 2 && secrets.has(`${metadata.uid} 1`))
-    die("Error: a pod is gone");
+  if (has("dies-on-edit") && spec.port && metadata.generation === 2 && secrets.has(`${metadata.uid} 1`))
+    die("Error: the port has moved");
+  if (has("dies-slowly") && spec.debug) setTimeout(() => dieIfStillDebugged(site), 1500);
   if (has("blocked")) return report(site, "waiting for the licence server");
   const read = `${metadata.uid} ${metadata.generation}`;
   if (has("missed-reference") && secrets.has(read)) secret = secrets.get(read);
