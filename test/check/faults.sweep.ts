@@ -87,6 +87,13 @@ describe.concurrent("an operator that", () => {
     expect(found, stdout + stderr).toEqual(["crash-on-input spec.debug"]);
   });
 
+  test("takes an edit back has dropped it, and has left no orphan", async ({ expect }) => {
+    const flags = [...site(["metrics"]), "--only", "spec.metrics.enabled"];
+    const { found, stdout, stderr } = await check(flags, operator("site", "takes-back"));
+    expect(found, stdout + stderr).toEqual(["create-only spec.metrics.enabled"]);
+    expect(stdout).toContain("the operator takes the edit back");
+  });
+
   test("uses a field only for a Job at creation does not ignore it", async ({ expect }) => {
     const definition = crd("Site", { image: text, noMigration: { type: "boolean" }, unused: { type: "boolean" } });
     const flags = [

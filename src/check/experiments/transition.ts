@@ -185,6 +185,15 @@ function report(run: Run, step: Step, { differences, immutable, before, after }:
     );
     return;
   }
+  // The children are then right for the spec that the parent has, and none of them is left over.
+  if (before && after && equal(getAt(after.parent, field.path), getAt(before.parent, field.path))) {
+    file(
+      "create-only",
+      differences,
+      (child) => `the operator takes the edit back, so ${child} stays as it was, and status does not say so.`,
+    );
+    return;
+  }
   const orphans = differences.filter(({ path, seen }) => path === "" && seen);
   file("orphan", orphans, (child) => `${child} stays, though creating that spec does not make it.`);
   const rest = differences.filter((difference) => !orphans.includes(difference));

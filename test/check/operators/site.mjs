@@ -112,6 +112,12 @@ async function reconcile(site) {
   if (has("dies-on-edit") && spec.port && metadata.generation === 2 && secrets.has(`${metadata.uid} 1`))
     die("Error: the port has moved");
   if (has("dies-slowly") && spec.debug) setTimeout(() => dieIfStillDebugged(site), 1500);
+  if (
+    has("takes-back") &&
+    spec.metrics?.enabled === false &&
+    (await get(site, "v1", "ConfigMap", `${metadata.name}-metrics`))
+  )
+    return api.patch(refTo(site), { spec: { metrics: { enabled: true } } });
   if (has("blocked")) return report(site, "waiting for the licence server");
   const read = `${metadata.uid} ${metadata.generation}`;
   if (has("missed-reference") && secrets.has(read)) secret = secrets.get(read);
