@@ -87,6 +87,14 @@ describe.concurrent("an operator that", () => {
     expect(found, stdout + stderr).toEqual(["crash-on-input spec.debug"]);
   });
 
+  test("marks each child that it updates has left nothing over, but for what a value put there", async ({ expect }) => {
+    const flags = [...site(["port", "debug"]), "--only", "spec.port", "--only", "spec.debug"];
+    const { found, report, stdout, stderr } = await check(flags, operator("site", "marks-updates", "keeps-switch"));
+    expect(found, stdout + stderr).toEqual(["not-removed spec.debug"]);
+    expect(report.findings[0].evidence.map(({ path }) => path)).toEqual(["metadata.annotations.verbose"]);
+    expect(report.coverage.inconclusive).toEqual([]);
+  });
+
   test("takes an edit back has dropped it, and has left no orphan", async ({ expect }) => {
     const flags = [...site(["metrics"]), "--only", "spec.metrics.enabled"];
     const { found, stdout, stderr } = await check(flags, operator("site", "takes-back"));

@@ -13,6 +13,7 @@ import { Ignored, modeTasks } from "./ignored.js";
 import { leakTask } from "./leak.js";
 import { sampleBlockage, watchIdleSample } from "./learn.js";
 import { loopTasks } from "./loops.js";
+import { markTasks } from "./marks.js";
 import { foreignKeyTasks, unownedTasks } from "./others.js";
 import { referencesOf, referenceTasks } from "./references.js";
 import { restartTask, restTasks } from "./rest.js";
@@ -24,6 +25,7 @@ import { recoveryTasks, rollTasks } from "./workloads.js";
 /** Each phase, and the share of the time that is over when it ends. That splits a budget, and tells the time left. */
 export const PHASES = {
   "Editing each field": 0.42,
+  "Telling marks from leftovers": 0.46,
   "Comparing with fresh creates": 0.58,
   "Looking for leaks": 0.64,
   Restarting: 0.68,
@@ -69,6 +71,7 @@ export async function runExperiments(run: Run, { fields, whole, twin, deadline }
       reason,
     );
   }
+  await phase("Telling marks from leftovers", markTasks(run));
   const fresh = new Fresh(run);
   await phase("Comparing with fresh creates", fresh.tasks(), { idle: true });
   await learnPeriod();

@@ -17,6 +17,7 @@ import { type Observation, textOf } from "../observe/observation.js";
 import { reasonIn } from "../observe/status.js";
 import type { Experiment } from "../report/types.js";
 import { blameField } from "./crash.js";
+import { mayBeMark } from "./marks.js";
 import { blockage, placeOfStep, type Run, type Step } from "./run.js";
 
 const MOST_FIELDS_PER_CASE = 12;
@@ -153,10 +154,10 @@ export class Walk {
     return start;
   }
 
-  #isBack(start: Observation, now: Observation): boolean {
+  #isBack(start: Observation, now: Observation, isHarmless = (_: Difference): boolean => false): boolean {
     const run = this.#run;
     const recovered = !blockage(run, now) || blockage(run, start) !== undefined;
-    return equal(now.state, start.state) && run.lab.noise.between(start, now).length === 0 && recovered;
+    return equal(now.state, start.state) && run.lab.noise.between(start, now).every(isHarmless) && recovered;
   }
 
   async #walkField(
@@ -203,7 +204,7 @@ export class Walk {
       ["unset", undefined, field.removable],
       ["empty", field.empty, field.empty !== undefined],
     ] as const) {
-      if (!wanted || !this.#isBack(start, now())) continue;
+      if (!wanted || !this.#isBack(start, now(), (one) => mayBeMark(one, field.values))) continue;
       await edit(experiment, value);
       await goBack();
     }

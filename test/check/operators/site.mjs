@@ -24,6 +24,8 @@ async function service(site) {
   const { spec, metadata } = site;
   const live = await get(site, "v1", "Service", metadata.name);
   const annotations = { ...(has("not-removed") && live?.metadata.annotations), ...spec.annotations };
+  if (has("marks-updates") && metadata.generation > 1) annotations["example.test/migrated"] = "";
+  if (has("keeps-switch") && (spec.debug || live?.metadata.annotations?.verbose)) annotations.verbose = "yes";
   const port = has("create-only") && live ? live.spec.ports[0].port : (spec.port ?? 80);
   await ensure(
     owned(site, "v1", "Service", metadata.name, { spec: { ports: [{ port, targetPort: 8080 }] } }, { annotations }),
