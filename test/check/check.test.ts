@@ -39,9 +39,16 @@ describe.concurrent("throughline check", { timeout: 600_000 }, () => {
     });
     const [junit, html] = [file(), file()];
     const flags = [...site(), "--baseline", baseline, "--junit", junit, "--html", html];
-    const { status, found, report, stdout, stderr } = await check(flags, operator("site", ...faults));
+    const intended = [
+      { kind: "config-not-rolled", field: "spec.greeting", reason: "The server reloads that file." },
+      { kind: "not-removed", field: "spec.port", reason: "Another field, so it excuses nothing." },
+      { kind: "create-only", child: "Deployment", reason: "Another child, so it excuses nothing." },
+    ];
+    const { status, found, report, stdout, stderr } = await check(flags, operator("site", ...faults), {
+      patience: "2s",
+      intended,
+    });
     expect(found, stdout + stderr).toEqual([
-      "config-not-rolled spec.greeting",
       "create-only spec.port",
       "ignored-field spec.theme",
       "immutable-stuck spec.tier",
@@ -50,7 +57,12 @@ describe.concurrent("throughline check", { timeout: 600_000 }, () => {
       "stuck-deletion spec.secretName",
     ]);
     expect(status).toBe(1);
-    expect(report.accepted).toMatchObject([{ kind: "orphan", field: "spec.metrics", child: "ConfigMap shop-metrics" }]);
+    expect(report.accepted).toMatchObject([
+      { kind: "orphan", field: "spec.metrics", child: "ConfigMap shop-metrics" },
+      { kind: "config-not-rolled", field: "spec.greeting" },
+    ]);
+    expect(stdout).toContain("The server reloads that file.");
+    expect(stderr).toMatch(/: \d+ of \d+, about [\d.]+ (s|min) left/);
     expect(report.fixed).toEqual([{ kind: "create-only", field: "spec.image", child: null }]);
     expect(stdout).toMatch(
       /error create-only spec\.port → Service shop\n[\s\S]*kubectl patch site\.example\.test shop --type merge/,
