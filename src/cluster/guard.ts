@@ -5,6 +5,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { appendFileSync, mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
+import { blockUntilHalted } from "./halt.js";
 
 export interface GuardedOptions {
   /** The whole environment; nothing is inherited. */
@@ -29,7 +30,7 @@ export interface GuardedProcess {
   readonly exit: Exit | undefined;
   /** The last lines of its output. */
   tail(lines?: number): string;
-  /** Signals the command alone, unless it has ended. */
+  /** Signals the command alone, unless it has ended. With SIGSTOP, it returns once the command has halted. */
   signal(signal: NodeJS.Signals): void;
   /** Ends the command and all that it started: SIGTERM first if `graceMs` is given, then SIGKILL. */
   stop(graceMs?: number): Promise<Exit>;
@@ -75,7 +76,9 @@ export function spawnGuarded(command: string, args: readonly string[], options: 
       return exit;
     },
     tail: (lines = 20) => output.trimEnd().split("\n").slice(-lines).join("\n"),
-    signal: (signal) => void child.kill(signal),
+    signal(signal): void {
+      if (child.kill(signal) && signal === "SIGSTOP" && child.pid) blockUntilHalted(child.pid);
+    },
     stop(graceMs = 0): Promise<Exit> {
       child.kill(graceMs > 0 ? "SIGTERM" : "SIGKILL");
       const timer = setTimeout(() => child.kill("SIGKILL"), graceMs);

@@ -57,7 +57,7 @@ export interface Identity {
 export interface ApiServerControl {
   /** SIGKILL; resolves once it is gone. */
   kill(): Promise<void>;
-  /** SIGSTOP: connections stay open and go silent. */
+  /** SIGSTOP: connections stay open and go silent. On Linux, it returns once the server has halted. */
   freeze(): void;
   resume(): void;
   /** Kills it if it is running, starts it, and waits until it is ready. */

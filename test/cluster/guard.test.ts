@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { spawnGuarded } from "../../src/cluster/guard.js";
 import { folderOf, membersOf } from "./support.js";
 
@@ -33,4 +33,25 @@ test.each([
   expect(membersOf(child.pid).length).toBeGreaterThan(1);
   expect(await child.stop(graceMs)).toEqual(exit);
   await expect.poll(() => membersOf(child.pid)).toEqual([]);
+});
+
+test.skipIf(process.platform !== "linux")("no thread of a command does anything after SIGSTOP", async () => {
+  const file = join(folderOf(), "work");
+  writeFileSync(file, "");
+  const work = `for (;;) require("node:fs").appendFileSync(${JSON.stringify(file)}, ".")`;
+  const script = `for (let i = 0; i < 4; i++) new worker_threads.Worker(${JSON.stringify(work)}, { eval: true })`;
+  const child = spawnGuarded(process.execPath, ["-e", script], { env });
+  onTestFinished(async () => void (await child.stop()));
+  const done = () => statSync(file).size;
+  let doneAtStop = 0;
+  for (let round = 0; round < 30; round++) {
+    await expect.poll(done, { interval: 1 }).toBeGreaterThan(doneAtStop);
+    child.signal("SIGSTOP");
+    doneAtStop = done();
+    await expect.poll(() => membersOf(child.pid).join("\n"), { interval: 1 }).toMatch(/\d +T/);
+    expect(done()).toBe(doneAtStop);
+    child.signal("SIGCONT");
+  }
+  await child.stop();
+  child.signal("SIGSTOP");
 });
