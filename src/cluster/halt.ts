@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { threadsOf } from "./threads.js";
 
 const HALT_TIMEOUT_MS = 30_000;
 const STOPPED_OR_DEAD = /[TtZX]/;
@@ -10,30 +10,10 @@ const STOPPED_OR_DEAD = /[TtZX]/;
 export function blockUntilHalted(pid: number): void {
   const deadline = Date.now() + HALT_TIMEOUT_MS;
   const never = new Int32Array(new SharedArrayBuffer(4));
-  while (!threadStates(pid).every((state) => STOPPED_OR_DEAD.test(state))) {
+  while (!threadsOf(pid).every(({ state }) => STOPPED_OR_DEAD.test(state))) {
     if (Date.now() > deadline) {
       throw new Error(`Process ${pid} has not halted ${HALT_TIMEOUT_MS / 1000} s after SIGSTOP. Is its disk stuck?`);
     }
     Atomics.wait(never, 0, 0, 1);
-  }
-}
-
-/** Empty if the process is gone, or the system has no /proc. */
-function threadStates(pid: number): string[] {
-  const folder = `/proc/${pid}/task`;
-  return (unlessGone(() => readdirSync(folder)) ?? []).flatMap((thread) => {
-    const stat = unlessGone(() => readFileSync(`${folder}/${thread}/stat`, "utf8"));
-    // The state follows the command's name, which is in parentheses and may hold some itself.
-    return stat ? [stat.charAt(stat.lastIndexOf(")") + 2)] : [];
-  });
-}
-
-function unlessGone<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === "ENOENT" || code === "ESRCH") return undefined;
-    throw error;
   }
 }
